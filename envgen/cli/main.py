@@ -1,0 +1,85 @@
+"""The entry point."""
+
+import importlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from envgen import __version__
+from envgen.cli.output import Report, show
+from envgen.findings import Finding
+from envgen.prose import suggestion
+
+COMMANDS = (
+    "pick",
+    "lock",
+    "parity",
+    "probe",
+    "init",
+    "sync",
+    "export",
+    "verify",
+    "doctor",
+    "explain",
+    "matrix",
+)
+INTERRUPTED = 128 + signal.SIGINT
+
+
+class _LazyGroup(click.Group):
+    """Imports only the command that was asked for, which keeps start-up short."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            command: click.Command = importlib.import_module(f"envgen.cli.{cmd_name}").command
+            return command
+        if ctx.resilient_parsing:
+            return None
+        ctx.fail(f"No such command `{cmd_name}`. {suggestion(cmd_name, COMMANDS)}")
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="envgen")
+def cli() -> None:
+    """Lock PyTorch environments for all of a team's machines, from desktop to Jetson.
+
+    \b
+    Example:
+      envgen init && envgen lock && envgen sync
+    """
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line and return its exit code."""
+    try:
+        return int(cli.main(arguments, prog_name="envgen", standalone_mode=False) or 0)
+    except click.UsageError as error:
+        if "--json" in arguments:
+            finding = Finding("bad-input", "error", error.format_message(), "See --help.")
+            show(Report(findings=[finding]), as_json=True)
+        else:
+            error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        from envgen.process import stop_all
+
+        stop_all()
+        click.echo("Interrupted.", err=True)
+        return INTERRUPTED
+
+
+def main() -> NoReturn:
+    # Child processes lead their own groups, so they must be stopped on these signals too.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    code = run(sys.argv[1:])
+    if code == INTERRUPTED:
+        os._exit(code)  # without waiting for threads that wait for the network
+    sys.exit(code)

@@ -1,0 +1,132 @@
+"""How results and failures reach the user: as text, or as one JSON object."""
+
+import functools
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+
+from envgen.errors import EnvgenError, OutsideError
+from envgen.findings import Finding, by_importance, has_error, redact
+
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What a command found. `data` holds its JSON keys other than `findings`."""
+
+    text: str = ""
+    data: Mapping[str, object] = field(default_factory=dict)
+    findings: Iterable[Finding] = ()
+    is_file: bool = False  # `text` may be redirected into a file, so findings stay out of it
+    failed: bool = False  # exit with 1 though no finding is an error
+
+
+def reporting(**on_failure: object) -> Callable[[Callable[..., Report]], Callable[..., int]]:
+    """Give a command `--json`, and turn its report or its error into output and an exit code.
+
+    `on_failure` are the JSON keys that the command promises even when it fails.
+    """
+
+    def decorate(function: Callable[..., Report]) -> Callable[..., int]:
+        @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+        @functools.wraps(function)
+        def command(*, as_json: bool, **options: Any) -> int:
+            try:
+                report = function(**options)
+            except (EnvgenError, OSError) as raised:
+                error = raised if isinstance(raised, EnvgenError) else _system_error(raised)
+                show(Report("", on_failure, error.findings, is_file=True), as_json=as_json)
+                return error.exit_code
+            return int(has_error(show(report, as_json=as_json)) or report.failed)
+
+        return command
+
+    return decorate
+
+
+def _system_error(error: OSError) -> OutsideError:
+    return OutsideError(f"The system refused: {error}.", "Check the path, its rights and the disk.")
+
+
+def show(report: Report, *, as_json: bool) -> tuple[Finding, ...]:
+    findings = by_importance(report.findings)
+    if as_json:
+        import json
+
+        everything = {**report.data, "findings": [finding.to_json() for finding in findings]}
+        click.echo(json.dumps(everything, indent=2))
+        return findings
+    if report.text:
+        _echo(report.text.rstrip("\n"))
+        if findings and not report.is_file:
+            _echo("")
+    for finding in findings:
+        _echo(_finding_text(finding), err=report.is_file)
+    return findings
+
+
+def progress(message: str) -> None:
+    _echo(redact(message), err=True)
+
+
+def wrapped(text: str, first: str = "", rest: str = "") -> str:
+    """Fill prose to the terminal. Indented lines are commands to copy, and stay whole."""
+    lines: list[str] = []
+    for line in text.splitlines():
+        start = rest if lines else first
+        if line.startswith(" ") or not line:
+            lines.append((start + line).rstrip())
+            continue
+        lines += textwrap.wrap(
+            line,
+            _width(),
+            initial_indent=start,
+            subsequent_indent=rest + ("  " if line.startswith("- ") else ""),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    return "\n".join(lines)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Aligned columns that fit the terminal."""
+    cells = [header, *rows]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
+    if sum(widths) + 2 * (len(widths) - 1) <= _width():  # spares the import of rich
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    grid = Table.grid(*(Column(overflow="fold") for _ in header), padding=(0, 2))
+    for row in cells:
+        grid.add_row(*row)
+    console = Console(width=_width(), color_system=None, markup=False, emoji=False)
+    with console.capture() as capture:
+        console.print(grid)
+    return "\n".join(line.rstrip() for line in capture.get().splitlines())
+
+
+def _finding_text(finding: Finding) -> str:
+    label = f"{finding.severity}[{finding.code}]"
+    text = wrapped(f"{label}: {finding.message}", rest="  ")
+    if finding.fix:
+        text += "\n" + wrapped(finding.fix, first="  fix: ", rest="       ")
+    return text.replace(label, click.style(label, fg=_COLOURS[finding.severity], bold=True), 1)
+
+
+def _width() -> int:
+    return max(40, min(shutil.get_terminal_size().columns, 120))
+
+
+def _echo(text: str, *, err: bool = False) -> None:
+    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    printable = text.encode(encoding, "replace").decode(encoding)
+    click.echo(printable, err=err, color=False if os.environ.get("NO_COLOR") else None)

@@ -1,0 +1,207 @@
+"""Reading the files that people write: any common encoding, and errors that give the place."""
+
+import codecs
+import datetime
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import tomli
+
+from envgen.errors import InputError
+from envgen.prose import suggestion
+
+T = TypeVar("T")
+
+MEBIBYTE = 1024 * 1024
+SIZE_LIMIT = 4 * MEBIBYTE
+
+
+def decode(data: bytes) -> str:
+    """Text with plain newlines, from UTF-8, Windows' UTF-16 or a legacy code page."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
+
+
+def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {reason}.", "Check the path.") from error
+    if len(data) > limit:
+        raise InputError(
+            f"{path} is larger than the limit of {limit // MEBIBYTE} MiB.",
+            "Check that it is the file you meant.",
+        )
+    return decode(data)
+
+
+def read_toml(path: Path, limit: int = SIZE_LIMIT) -> "Table":
+    return parse_toml(read_text(path, limit), str(path))
+
+
+def parse_toml(text: str, file: str) -> "Table":
+    try:
+        # Floats stay as they were typed, or `python = 3.10` would become 3.1.
+        return Table(tomli.loads(text, parse_float=str), file, source=text)
+    except tomli.TOMLDecodeError as error:
+        raise _syntax_error(text, file, error) from None
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{file} is not TOML that can be read: {error}.") from None
+
+
+def _syntax_error(text: str, file: str, error: tomli.TOMLDecodeError) -> InputError:
+    if re.search(r"^(<{7}|>{7}) ", text, re.MULTILINE):
+        return InputError(f"{file} holds merge-conflict markers.", "Finish the merge.")
+    line = text.split("\n")[error.lineno - 1].strip()[:200]
+    if re.search("[\u2018\u2019\u201c\u201d]", line):
+        fix = "Replace the curly quotes with straight ones."
+    elif unquoted := re.fullmatch(r"([\w-]+)\s*[=:]\s*([^\"'\[{#]+?)\s*(#.*)?", line):
+        fix = f'Write it as: {unquoted[1]} = "{unquoted[2]}"'
+    else:
+        fix = "Mend that line."
+    return InputError(f"{file}, line {error.lineno}: not valid TOML ({error.msg}): {line}", fix)
+
+
+class BadValueError(ValueError):
+    """What a parser raises; the table that called it adds the file and the key."""
+
+    def __init__(self, message: str, fix: str = "") -> None:
+        super().__init__(message)
+        self.fix = fix
+
+
+def one_of(choices: Collection[T], what: str) -> Callable[[str], T]:
+    """A parser that accepts any of `choices`, in any letter case."""
+
+    def parse(text: str) -> T:
+        for choice in choices:
+            if str(choice).lower() == text.strip().lower():
+                return choice
+        raise BadValueError(f"unknown {what} `{text}`", suggestion(text, map(str, choices)))
+
+    return parse
+
+
+class Table:
+    """A TOML table with typed getters, whose errors name the file, the line and the key."""
+
+    __slots__ = ("data", "file", "path", "source")
+
+    def __init__(
+        self, data: Mapping[str, Any], file: str, path: str = "", source: str = ""
+    ) -> None:
+        self.data, self.file, self.path, self.source = data, file, path, source
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.data
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.data)
+
+    def holding(self, data: Mapping[str, Any]) -> "Table":
+        """Other content at the same place."""
+        return Table(data, self.file, self.path, self.source)
+
+    def only(self, keys: Collection[str]) -> "Table":
+        """Refuse keys other than `keys`, forgiving letter case and `_` for `-`."""
+        known: dict[str, Any] = {}
+        for written, value in self.data.items():
+            key = written if written in keys else written.strip().lower().replace("_", "-")
+            if key not in keys:
+                raise self.error(written, "unknown key", suggestion(key, keys))
+            if key in known:
+                raise self.error(written, "given twice", "Keep one.")
+            known[key] = value
+        return self.holding(known)
+
+    def get(self, key: str, parse: Callable[[str], T]) -> T | None:
+        return self._parsed(key, self.data[key], parse) if key in self.data else None
+
+    def need(self, key: str, parse: Callable[[str], T]) -> T:
+        if key not in self.data:
+            raise self.error(key, "missing", "Add it.")
+        return self._parsed(key, self.data[key], parse)
+
+    def each(self, key: str, parse: Callable[[str], T]) -> tuple[T, ...]:
+        """A list; one value alone counts as a list of one."""
+        value = self.data.get(key, [])
+        items = value if isinstance(value, list) else [value]
+        return tuple(self._parsed(key, item, parse) for item in items)
+
+    def text(self, key: str, default: str = "") -> str:
+        return self.need(key, str) if key in self.data else default
+
+    def flag(self, key: str) -> bool | None:
+        value = self.data.get(key)
+        if value is None or isinstance(value, bool):
+            return value
+        raise self.error(key, "must be true or false", "Write it without quotes.")
+
+    def table(self, key: str) -> "Table":
+        """A table inside this one; empty if it is absent."""
+        return self._child(key, self.data.get(key, {}))
+
+    def tables(self, key: str) -> dict[str, "Table"]:
+        """The tables `[key.NAME]`, by name."""
+        parent = self.table(key)
+        return {name: parent.table(name) for name in parent}
+
+    def rows(self, key: str) -> list["Table"]:
+        """The tables `[[key]]`."""
+        rows = self.data.get(key, [])
+        if not isinstance(rows, list):
+            raise self.error(key, "must be a list of tables", f"Begin each with [[{key}]].")
+        return [self._child(f"{key}[{number}]", row) for number, row in enumerate(rows, 1)]
+
+    def error(self, key: str, message: str, fix: str = "") -> InputError:
+        return InputError(f"{self.place(key)}: {message}.", fix)
+
+    def place(self, key: str = "") -> str:
+        """`envgen.toml, line 7, targets.robot.gpu`, with as much of that as is known."""
+        line = self._line_of(key)
+        parts = [self.file, f"line {line}" if line else "", self._path_to(key)]
+        return ", ".join(filter(None, parts))
+
+    def _parsed(self, key: str, value: object, parse: Callable[[str], T]) -> T:
+        if isinstance(value, bool) or not isinstance(value, str | int | datetime.date):
+            raise self.error(key, "must be text", 'Write one value in quotes: "...".')
+        try:
+            return parse(str(value))
+        except BadValueError as error:
+            raise self.error(key, str(error), error.fix) from None
+        except ValueError as error:
+            detail = str(error).partition("\n")[0]
+            raise self.error(key, f"cannot read `{value}` ({detail})", "Correct it.") from None
+
+    def _child(self, key: str, value: object) -> "Table":
+        if not isinstance(value, Mapping):
+            raise self.error(key, "must be a table", f"Begin it with [{self._path_to(key)}].")
+        return Table(value, self.file, self._path_to(key), self.source)
+
+    def _path_to(self, key: str) -> str:
+        return ".".join(filter(None, [self.path, key]))
+
+    def _line_of(self, key: str) -> int | None:
+        """The parser keeps no positions, so find the table's header and the key below it."""
+        header, rows_seen = "", dict[str, int]()
+        for number, line in enumerate(self.source.split("\n"), 1):
+            if opened := re.match(r"\s*(\[\[?)([^\]=,]+)\]", line):
+                header = re.sub(r"[\s\"']", "", opened[2])
+                if opened[1] == "[[":
+                    rows_seen[header] = rows_seen.get(header, 0) + 1
+                    header += f"[{rows_seen[header]}]"
+                if header == self._path_to(key):
+                    return number
+            elif header == self.path and line.partition("=")[0].strip(" \t\"'") == key != "":
+                return number
+        return None
