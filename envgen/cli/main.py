@@ -41,7 +41,8 @@ class _LazyGroup(click.Group):
             return command
         if ctx.resilient_parsing:
             return None
-        ctx.fail(f"No such command `{cmd_name}`. {suggestion(cmd_name, COMMANDS)}")
+        hint = suggestion(cmd_name, COMMANDS)
+        raise click.UsageError(f"No such command `{cmd_name}`. {hint}", ctx)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
