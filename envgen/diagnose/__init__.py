@@ -1,0 +1,1 @@
+"""From an environment, a lock or an error's text to evidence, and from evidence to findings."""

@@ -1,0 +1,206 @@
+"""The fixes that `doctor`, `verify` and `explain` share. Indented lines are commands to copy.
+
+Whatever the caller does not know, it leaves out, and the advice becomes more general.
+"""
+
+import shlex
+from collections.abc import Iterable, Sequence
+
+from packaging.version import Version
+
+from envgen.host.catalog import Catalog, JetPack
+from envgen.matrix.model import Library, Matrix
+from envgen.prose import listed
+from envgen.versions import release_of, version
+
+PIP = "python -m pip install"
+CONDA = "conda install"
+_REST_OF_PATH = "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+_DO_NOT_RENAME = "Keep both copies in place: other packages need them."
+
+
+def gcc_for(catalog: Catalog, symbol_versions: Iterable[str]) -> int | None:
+    """The first GCC whose libstdc++ has them all, as 12 for `GLIBCXX_3.4.30`."""
+    needs = [
+        (family.lower(), version(number))
+        for family, _, number in (name.rpartition("_") for name in symbol_versions)
+        if family in ("GLIBCXX", "CXXABI") and number.replace(".", "").isdigit()
+    ]
+    for library in catalog.libstdcxx if needs else ():
+        if all(getattr(library, family) >= number for family, number in needs):
+            return library.gcc.major
+    return None
+
+
+def prepend(variable: str, *paths: str) -> str:
+    """A shell command that puts `paths` first in a list of the loader's."""
+    return f'  export {variable}={shlex.quote(":".join(paths))}"${{{variable}:+:${variable}}}"'
+
+
+def drop_from(variable: str, entry: str, value: str | None = None) -> str:
+    """`value` is the variable's whole content."""
+    if value is None:
+        return f"Remove {entry} from {variable}, and from the shell profile that sets it."
+    rest = ":".join(part for part in value.split(":") if part and part != entry)
+    command = f"export {variable}={shlex.quote(rest)}" if rest else f"unset {variable}"
+    return f"Remove {entry} from {variable}, also in the shell profile that sets it:\n  {command}"
+
+
+def upgrade_libstdcxx(gcc: int | None, conda: str = CONDA) -> str:
+    spec = f"libstdcxx-ng>={gcc}" if gcc else "libstdcxx-ng"
+    return f"  {conda} -c conda-forge {shlex.quote(spec)}"
+
+
+def libstdcxx_shadowed(gcc: int | None, system_copy: str = "", conda: str = CONDA) -> str:
+    """A conda environment's older libstdc++ hides the system's."""
+    lines = ["Upgrade the environment's libstdc++:", upgrade_libstdcxx(gcc, conda)]
+    if system_copy:
+        lines += ["Or load the system's first:", prepend("LD_PRELOAD", system_copy)]
+    return "\n".join([*lines, _DO_NOT_RENAME])
+
+
+def libstdcxx_load_order(newer_copy: str = "", first: str = "", before: str = "") -> str:
+    """The system's older libstdc++ loads first. Importing `first` before `before` would help."""
+    command = (
+        prepend("LD_PRELOAD", newer_copy)
+        if newer_copy
+        else '  export LD_PRELOAD="$CONDA_PREFIX/lib/libstdc++.so.6"'
+    )
+    folder = newer_copy.rpartition("/")[0] or "$CONDA_PREFIX/lib"
+    order = f", and so does importing {first} before {before}" if first and before else ""
+    return (
+        f"Load the environment's libstdc++ first:\n{command}\n"
+        f"Putting {folder} on LD_LIBRARY_PATH works too{order}. "
+        f"Upgrading the environment cannot help. {_DO_NOT_RENAME}"
+    )
+
+
+def libstdcxx_too_old(gcc: int | None) -> str:
+    """No libstdc++ within reach is new enough."""
+    spec = shlex.quote(f"libstdcxx-ng>={gcc}" if gcc else "libstdcxx-ng")
+    return (
+        "Take a newer libstdc++ from conda-forge, which needs no root, and load it first:\n"
+        f'  conda create -p "$HOME/libstdcxx" -c conda-forge {spec}\n'
+        '  export LD_PRELOAD="$HOME/libstdcxx/lib/libstdc++.so.6"\n'
+        "Or build that package from source on this machine."
+    )
+
+
+def glibc_too_old(package: str, needed: str) -> str:
+    """`needed` is the newest glibc that any of the package's files needs."""
+    return (
+        f"Use a build of {package} for an older glibc (`envgen lock` chooses them), or a container "
+        f"with glibc {needed} or newer; Apptainer needs no root. A second glibc on "
+        "LD_LIBRARY_PATH does not work: it crashes Python."
+    )
+
+
+def executable_stack(file: str = "", package: str = "the package", pip: str = PIP) -> str:
+    return (
+        f"Update {package} to a build that does not ask for it, or clear the flag:\n"
+        f"  {pip} 'patchelf>=0.18'\n"
+        f"  patchelf --clear-execstack {shlex.quote(file) if file else 'FILE'}"
+    )
+
+
+def library_missing(
+    soname: str,
+    library: Library | None,
+    *,
+    cuda: Version | None = None,
+    jetpack: JetPack | None = None,
+    pip: str = PIP,
+    conda: str = "",
+    site_packages: str = "",
+) -> str:
+    """`library` is `matrix.supplier(soname)`, and `cuda` the build's. `conda` is empty for pip."""
+    if library is None:
+        return (
+            f"Install the package that holds it (`apt-file search {soname}` or `dnf provides "
+            f"'*/{soname}'` names it), or add its folder to LD_LIBRARY_PATH."
+        )
+    cuda = cuda or (jetpack.cuda if jetpack else None)
+    if jetpack and library.jetpack:
+        # pip's and conda's CUDA libraries are built for servers, and fail on a Jetson's GPU.
+        return (
+            f"Install JetPack's SDK, which holds {library.name} and is not part of a bare L4T:\n"
+            f"  sudo apt install {_packages(library.apt, jetpack.cuda)}"
+        )
+    ways = []
+    if conda and library.conda:
+        ways.append(f"from conda-forge:\n  {conda} -c conda-forge {_packages(library.conda, cuda)}")
+    if library.pip:
+        # What these wheels depend on would replace JetPack's CUDA, or the one that torch pins.
+        alone = "" if library.jetpack else " --no-deps"
+        folder = shlex.quote(site_packages) if site_packages else '"$VIRTUAL_ENV"'
+        found = f"$(find {folder} -name {shlex.quote(soname)} -printf %h -quit)"
+        ways.append(
+            f"without root:\n  {pip}{alone} {_packages(library.pip, cuda)}\n"
+            f'  export LD_LIBRARY_PATH="{found}{_REST_OF_PATH}"'
+        )
+    if library.apt and not library.jetpack:
+        where = library.apt_note or "system-wide"
+        ways.append(f"{where}:\n  sudo apt install {_packages(library.apt, cuda)}")
+    if library.conda and not conda and not library.pip:
+        ways.append(
+            "without root, from conda-forge:\n"
+            f'  conda create -p "$HOME/libs" -c conda-forge {_packages(library.conda, cuda)}\n'
+            f'  export LD_LIBRARY_PATH="$HOME/libs/lib{_REST_OF_PATH}"'
+        )
+    return f"Install {library.name} " + "\nOr ".join(ways) if ways else f"Install {library.name}."
+
+
+def library_shadowed(
+    folder: str = "", own_folder: str = "", library_path: str | None = None
+) -> str:
+    """A copy in `folder`, on LD_LIBRARY_PATH, hides the environment's in `own_folder`."""
+    fix = drop_from("LD_LIBRARY_PATH", folder or "the system's CUDA folders", library_path)
+    if own_folder:
+        return f"{fix}\nOr put the environment's first:\n{prepend('LD_LIBRARY_PATH', own_folder)}"
+    return fix
+
+
+def companion_mismatch(
+    matrix: Matrix,
+    companion: str = "torchvision",
+    torch: str = "",
+    variant: str = "",
+    *,
+    jetson: bool = False,
+    pip: str = PIP,
+) -> str:
+    """`torch` is the installed version, and `variant` the like of `cu126`."""
+    release = matrix.releases.get(str(release_of(torch))) if torch else None
+    number = release.companions.get(companion) if release else None
+    if jetson:
+        wanted = f"{companion} {number}" if number else companion
+        return (
+            f"PyPI's {companion} does not pair with a Jetson's torch. Take {wanted} from the same "
+            "vendor or build it against this torch; `envgen pick` names a set that fits."
+        )
+    if not number:
+        return (
+            f"Install torch and {companion} together, from one index; `envgen pick torch "
+            f"{companion}` names a pair."
+        )
+    source = matrix.sources["pytorch"]
+    index = f" --index-url {source.urls[0]}/{variant}" if variant else ""
+    return (
+        f"Install the {companion} that was made for torch {torch}:\n"
+        f"  {pip} --force-reinstall --no-deps {companion}=={number}{index}"
+    )
+
+
+def numpy_abi(packages: Sequence[str] = (), pip: str = PIP) -> str:
+    """`packages` were built against NumPy 1, and NumPy 2 is installed."""
+    names = listed(packages) or "the package that was built against NumPy 1"
+    return f"Go back to NumPy 1:\n  {pip} 'numpy<2'\nOr move {names} to a build for NumPy 2."
+
+
+def _packages(names: Iterable[str], cuda: Version | None) -> str:
+    return " ".join(shlex.quote(_filled(name, cuda)) for name in names)
+
+
+def _filled(template: str, cuda: Version | None) -> str:
+    major, minor = (str(cuda.major), str(cuda.minor)) if cuda else ("XX", "Y")
+    return template.replace("{major}", major).replace("{minor}", minor)
