@@ -138,6 +138,10 @@ class Table:
         items = value if isinstance(value, list) else [value]
         return tuple(self._parsed(key, item, parse) for item in items)
 
+    def named(self, name: str, parse: Callable[[str], T]) -> T:
+        """Parse this table's own name, as in `[cuda."12.6"]`."""
+        return self._parsed("", name, parse)
+
     def text(self, key: str, default: str = "") -> str:
         return self.need(key, str) if key in self.data else default
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from envgen.cli.main import run
+from tests.support.index import Index, Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -35,6 +36,21 @@ def isolated(request, monkeypatch, tmp_path, tmp_path_factory, shared_cache):
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
         monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def pypi(isolated, monkeypatch):
+    """An empty stand-in for PyPI, set as its mirror."""
+    with Server() as running:
+        index = Index(running)
+        monkeypatch.setenv("ENVGEN_MIRROR_PYPI", index.url)
+        yield index
 
 
 @dataclass

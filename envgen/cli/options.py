@@ -1,0 +1,104 @@
+"""The options that several commands share, and the target that they describe."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from envgen.document import Table
+from envgen.errors import InputError
+from envgen.host.describe import describe
+from envgen.host.facts import read_facts
+from envgen.manifest.arguments import MACHINE_KEYS, given, target_from
+from envgen.manifest.load import find_manifest, load_manifest, read_host_file
+from envgen.manifest.model import Manifest, Target
+from envgen.manifest.settings import read_settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+# Each arrives in the command under its manifest key, so `**options` can go to `target_from`.
+machine_options = _together(
+    click.option("--os", metavar="NAME", help="ubuntu-22.04, centos-7, windows, macos-14, ..."),
+    click.option("--arch", metavar="NAME", help="x86_64 (the default) or aarch64."),
+    click.option("--glibc", metavar="X.Y", help="The system's glibc."),
+    click.option("--glibcxx", metavar="X.Y.Z", help="What the system's libstdc++ provides."),
+    click.option("--python", metavar="X.Y", help="The environment's Python."),
+    click.option("--gpu", metavar="NAME", multiple=True, help="A name or a capability; repeats."),
+    click.option("--driver", metavar="X.Y", help="The NVIDIA driver."),
+    click.option("--cuda", metavar="X.Y", help="A ceiling: no build uses a newer CUDA."),
+    click.option("--jetson", metavar="MODULE", help="nano, tx2, orin-nano, agx-orin, thor, ..."),
+    click.option("--jetpack", metavar="X.Y", help="The JetPack release."),
+    click.option("--l4t", metavar="X.Y.Z", help="The L4T release, in place of --jetpack."),
+    click.option("--host", metavar="FILE", help="A host file, as `envgen probe` writes."),
+)
+build_options = _together(
+    click.option("--installer", metavar="NAME", help="pip (the default) or conda."),
+    click.option(
+        "--accelerator", metavar="NAME", help="Force a variant: cpu, cu126, rocm7.2, xpu."
+    ),
+    click.option(
+        "--source", "sources", metavar="NAME", multiple=True, help="May supply torch; repeats."
+    ),
+    click.option(
+        "--matrix",
+        "--matrices",
+        "matrices",
+        metavar="FILE",
+        multiple=True,
+        help="A matrix file of your own; repeats.",
+    ),
+    click.option("--exclude-newer", metavar="DATE", help="Take nothing published after this day."),
+)
+manifest_option = click.option(
+    "--manifest",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The manifest, if it is not in this folder or above.",
+)
+target_option = click.option("-t", "--target", metavar="NAME", help="A target of the manifest.")
+
+
+def optional_manifest(path: Path | None) -> Manifest | None:
+    path = path or find_manifest(Path.cwd())
+    return load_manifest(path) if path else None
+
+
+def chosen_target(name: str | None, manifest: Path | None, options: Mapping[str, Any]) -> Target:
+    """The target `name` with `options` laid over it, or else the one that `options` describe."""
+    if name is None:
+        return target_from(options, Path.cwd())
+    found = optional_manifest(manifest)
+    if found is None:
+        from envgen.lock.project import manifest_from_record
+
+        found = manifest_from_record(Path.cwd())
+    if found is None:
+        raise InputError(
+            f"There is no manifest here or above to hold a target `{name}`.",
+            "Name one with --manifest, or describe the machine with flags such as --os.",
+        )
+    return _overlaid(found.target(name), Table(given(options), "the arguments"))
+
+
+def _overlaid(target: Target, table: Table) -> Target:
+    if "matrices" in table:
+        raise InputError("--matrix cannot be added to a target.", "Set `matrices` in the manifest.")
+    catalog, facts = target.matrix.catalog, target.host.stated
+    if "host" in table:
+        facts = facts.under(read_host_file(table.need("host", Path), catalog))
+    if any(key in table for key in MACHINE_KEYS):
+        host = describe(facts.under(read_facts(table, catalog)), catalog, table)
+        target = replace(target, host=host)
+    return replace(target, settings=read_settings(table, target.settings, target.matrix.sources))

@@ -1,0 +1,126 @@
+"""`envgen pick`."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from envgen.cli import options
+from envgen.cli.output import Report, reporting, table, wrapped
+from envgen.errors import NoFitError
+from envgen.lock import unlocked
+from envgen.manifest.model import Target
+from envgen.matrix.pick import Pick, pick_build, why_not_newer
+from envgen.matrix.select import Rejection, rank
+
+_NOTHING: dict[str, Any] = {"packages": {}, "cuda": None, "python": None, "source": None}
+
+
+@click.command("pick")
+@click.argument("requirements", nargs=-1, metavar="[REQ]...")
+@options.machine_options
+@options.build_options
+@options.target_option
+@options.manifest_option
+@click.option("--why", is_flag=True, help="List the better builds, and what ruled each out.")
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["requirements", "environment"], case_sensitive=False),
+    help="Print the set as a file for pip or for conda.",
+)
+@reporting(**_NOTHING)
+def command(
+    target: str | None, manifest: Path | None, why: bool, file_format: str | None, **given: Any
+) -> Report:
+    """The torch set for one machine, from the matrix alone.
+
+    REQ defaults to `torch torchvision`. With no flags, the machine is this one.
+
+    \b
+    Example:
+      envgen pick --jetson orin-nano --jetpack 6.2
+      envgen pick torch==2.1.2 torchaudio --os centos-7 --gpu V100 --python 3.11
+    """
+    if file_format == "environment":
+        given["installer"] = "conda"
+    chosen = options.chosen_target(target, manifest, given)
+    wish = chosen.torch_wish()
+    try:
+        pick = pick_build(chosen.matrix, chosen.host, wish)
+    except NoFitError as error:
+        rejected = rank(chosen.matrix, chosen.host, wish).rejected if why else ()
+        data = _NOTHING | ({"rejected": [_rejection_data(r) for r in rejected]} if why else {})
+        return Report(_rejections(rejected), data, error.findings, is_file=bool(file_format))
+    commands = _commands(pick, chosen)
+    data = {
+        "packages": pick.packages,
+        "cuda": str(pick.build.cuda) if pick.build.cuda else None,
+        "python": pick.python,
+        "source": pick.build.source.name,
+        "variant": pick.build.variant,
+        "install": commands,
+    }
+    if file_format:
+        text = _file(pick, chosen, file_format)
+        return Report(text, data | {"file": text}, pick.findings, is_file=True)
+    text = _summary(pick, chosen, commands)
+    if why:
+        rejected = _better_rejected(pick, chosen)
+        data["rejected"] = [_rejection_data(rejection) for rejection in rejected]
+        text += f"\n\n{_rejections(rejected) or 'No newer build was rejected.'}"
+    return Report(text, data, pick.findings)
+
+
+def _commands(pick: Pick, target: Target) -> list[str]:
+    return unlocked.install_commands(pick, target.matrix)
+
+
+def _file(pick: Pick, target: Target, file_format: str) -> str:
+    return unlocked.requirements_text(pick, target.matrix)
+
+
+def _summary(pick: Pick, target: Target, commands: list[str]) -> str:
+    build = pick.build
+    rows = [
+        ("Python", pick.python),
+        *pick.packages.items(),
+        ("Build", f"{f'CUDA {build.cuda}' if build.cuda else build.variant}, {build.source.title}"),
+        ("Not newer", why_not_newer(build.release, target.matrix, pick.host, pick.wish)),
+    ]
+    if build.libraries:
+        rows.append(("Loads", ", ".join(build.libraries)))
+    indented = "\n".join(f"  {command}" for command in commands)
+    return f"{table(('Machine', str(pick.host)), rows)}\n\n{indented}"
+
+
+def _better_rejected(pick: Pick, target: Target) -> tuple[Rejection, ...]:
+    rejected = rank(target.matrix, pick.host, pick.wish).rejected
+    return tuple(r for r in rejected if r.build.release >= pick.build.release)
+
+
+def _rejections(rejected: tuple[Rejection, ...]) -> str:
+    """One paragraph for each reason, newest first."""
+    variants: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for rejection in sorted(rejected, key=lambda r: r.build.release, reverse=True):
+        build = rejection.build
+        releases = variants[rejection.obstacles[0].message][
+            f"{build.variant} ({build.source.name})"
+        ]
+        releases += [] if str(build.release) in releases else [str(build.release)]
+    lines = []
+    for reason, builds in variants.items():
+        lines.append(wrapped(f"Rejected, since it {reason}:", rest="  "))
+        lines += [wrapped(f"{kind}: {' '.join(v)}", "  ", "    ") for kind, v in builds.items()]
+    return "\n".join(lines)
+
+
+def _rejection_data(rejection: Rejection) -> dict[str, object]:
+    build = rejection.build
+    return {
+        "torch": build.torch,
+        "variant": build.variant,
+        "source": build.source.name,
+        "reasons": [{"code": o.code, "message": o.message} for o in rejection.obstacles],
+    }

@@ -1,0 +1,151 @@
+"""A machine as someone stated it: the one vocabulary of targets, host files and flags."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+from envgen.document import BadValueError, Table
+from envgen.host.catalog import Catalog
+from envgen.prose import suggestion
+
+_ARCHES = {
+    "x86_64": "x86_64",
+    "amd64": "x86_64",
+    "x64": "x86_64",
+    "aarch64": "aarch64",
+    "arm64": "aarch64",
+    "s390x": "s390x",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """Each value is in its one canonical spelling; an empty one was not stated."""
+
+    os: str = ""
+    arch: str = ""
+    glibc: str = ""
+    glibcxx: str = ""
+    python: str = ""
+    gpu: tuple[str, ...] = ()
+    driver: str = ""
+    cuda: str = ""
+    jetson: str = ""
+    jetpack: str = ""
+    l4t: str = ""
+
+    def to_data(self) -> dict[str, str | list[str]]:
+        """The stated keys, as a host file holds them."""
+        data = {key: value for key in KEYS if (value := getattr(self, key))}
+        if self.gpu:
+            data["gpu"] = self.gpu[0] if len(self.gpu) == 1 else list(self.gpu)
+        return data
+
+    def under(self, other: "Facts") -> "Facts":
+        """These facts, except where `other` states its own."""
+        # The two name one thing, so either replaces both.
+        replaced = {"jetpack", "l4t"} if other.jetpack or other.l4t else set()
+        merged: dict[str, Any] = {
+            key: getattr(other if getattr(other, key) or key in replaced else self, key)
+            for key in KEYS
+        }
+        return Facts(**merged)
+
+    @property
+    def describe_a_machine(self) -> bool:
+        return bool(self.to_data().keys() - {"python"})
+
+
+KEYS = tuple(field.name for field in fields(Facts))
+
+
+def read_facts(table: Table, catalog: Catalog) -> Facts:
+    """The facts among `table`'s keys, however people spell them."""
+    parsers: Mapping[str, Callable[[str], str]] = {
+        "os": partial(parse_os, catalog),
+        "arch": parse_arch,
+        "glibc": partial(_number, r"(?:glibc)?[ _-]*(2\.\d{1,3})(?:[.-].*)?", "2.17"),
+        "glibcxx": partial(_number, r"(?:glibcxx)?[ _-]*(3\.4(?:\.\d{1,3})?)", "3.4.30"),
+        "python": parse_python,
+        "driver": partial(_number, r"r?(\d{3,4}(?:\.\d{1,3}){0,2})", "550.120"),
+        "cuda": parse_cuda,
+        "jetson": partial(parse_module, catalog),
+        "jetpack": partial(
+            _number,
+            r"(?:jetpack|jp)?[ _-]*(\d{1,2}(?:\.\d{1,2}){0,2})(?:[ +-]*(?:b\d+|ga|dp|ea))?",
+            "6.2",
+        ),
+        "l4t": partial(_number, r"(?:l4t)?[ _-]*r?(\d\d(?:\.\d{1,2}){0,2})(?:-\d+)?", "36.4.3"),
+    }
+    gpus = table.each("gpu", partial(parse_gpu, catalog))
+    stated = {key: table.get(key, parse) or "" for key, parse in parsers.items()}
+    return Facts(gpu=tuple(sorted(set(gpus))), **stated)
+
+
+def parse_os(catalog: Catalog, text: str) -> str:
+    """`Ubuntu 22.04.5 LTS` is `ubuntu-22.04`. A system that the matrix lacks keeps its name."""
+    spelled = re.fullmatch(r"([a-z]+)[a-z/!_ -]*(\d+(?:\.\d+)*)?[\w ().-]*", text.strip().lower())
+    if not spelled:
+        raise BadValueError(f"`{text}` is no operating system", "Write it like `ubuntu-22.04`.")
+    family, numbers = spelled[1], (spelled[2] or "").split(".")
+    if family in ("windows", "win"):
+        return "windows"
+    if family in ("macos", "mac", "osx", "darwin"):
+        return f"macos-{'.'.join(numbers[: 2 if numbers[0] == '10' else 1])}".rstrip("-")
+    for name in (family, catalog.system_aliases.get(family)):
+        for release in (".".join(numbers[:2]), numbers[0]):
+            if f"{name}-{release}" in catalog.systems:
+                return f"{name}-{release}"
+    return f"{family}-{'.'.join(numbers[:2])}".rstrip("-")
+
+
+def parse_arch(text: str) -> str:
+    if arch := _ARCHES.get(text.strip().lower().replace("-", "_")):
+        return arch
+    raise BadValueError(f"unknown architecture `{text}`", suggestion(text, _ARCHES))
+
+
+def parse_python(text: str) -> str:
+    pattern = r"(?:c?python|py|cp)?[ -]*([23])\.?(\d\d?)(?:\.(?:\d+|\*|x))?(t?)"
+    spelled = re.fullmatch(pattern, text.strip().lower())
+    if not spelled or (spelled[1] == "3" and int(spelled[2]) < 4):
+        raise BadValueError(f"`{text}` is no Python version", 'Write it like "3.10".')
+    return f"{spelled[1]}.{int(spelled[2])}{spelled[3]}"
+
+
+def parse_cuda(text: str) -> str:
+    plain = re.sub(r"^(?:cuda|cu)?[ _-]*v?", "", text.strip().lower())
+    if spelled := re.fullmatch(r"(\d\d?)\.(\d)(?:\.\d+)*|(1\d|[89])(\d)", plain):
+        return ".".join(filter(None, spelled.groups()))
+    raise BadValueError(f"`{text}` is no CUDA version", 'Give major and minor, like "12.1".')
+
+
+def parse_gpu(catalog: Catalog, text: str) -> str:
+    """The catalog's name, or a compute capability such as `8.6`."""
+    capability = r"(?:sm|compute|cc)?[ _-]*(1\d|[2-9])\.?(\d)[af]?"
+    if spelled := re.fullmatch(capability, text.strip().lower()):
+        return f"{spelled[1]}.{spelled[2]}"
+    if gpu := catalog.find_gpu(text):
+        return gpu.name
+    if module := catalog.find_module(text):
+        raise BadValueError(f"`{text}` is a Jetson", f'Write `jetson = "{module}"` instead.')
+    names = [gpu.name.removeprefix("GeForce ") for gpu in catalog.gpus.values()]
+    raise BadValueError(
+        f"unknown GPU `{text}`",
+        f"{suggestion(text, names)} Give its compute capability, like `8.9`, which "
+        "`nvidia-smi --query-gpu=compute_cap --format=csv` prints.".strip(),
+    )
+
+
+def parse_module(catalog: Catalog, text: str) -> str:
+    if module := catalog.find_module(re.sub(r"(?i)\d+ ?gb", "", text)):
+        return module
+    raise BadValueError(f"unknown Jetson module `{text}`", suggestion(text, catalog.modules))
+
+
+def _number(pattern: str, example: str, text: str) -> str:
+    if spelled := re.fullmatch(pattern, text.strip().lower()):
+        return spelled[1]
+    raise BadValueError(f"cannot read `{text}`", f'Write it like "{example}".')

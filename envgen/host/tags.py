@@ -1,0 +1,112 @@
+"""Which wheels and environment markers apply to a host, whatever machine asks."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import Version
+
+from envgen.host.catalog import Catalog
+from envgen.host.model import Host
+from envgen.versions import python_key
+
+ASSUMED_GLIBC = Version("2.28")
+ASSUMED_MACOS = Version("14")
+_LEGACY_MANYLINUX = {5: "manylinux1", 12: "manylinux2010", 17: "manylinux2014"}
+
+
+@dataclass(frozen=True, slots=True)
+class Interpreter:
+    """One Python on one platform: all that decides which files an installer takes."""
+
+    system: str
+    arch: str
+    python: str
+    full_python: str
+    glibc: Version
+    macos: Version
+
+    @classmethod
+    def of(cls, host: Host, python: str, catalog: Catalog) -> "Interpreter":
+        minor = python.removesuffix("t")
+        return cls(
+            host.system,
+            host.arch,
+            python,
+            catalog.python_patches.get(minor, f"{minor}.0"),
+            host.glibc or ASSUMED_GLIBC,
+            host.macos or ASSUMED_MACOS,
+        )
+
+    @property
+    def machine(self) -> str:
+        """The architecture as this system's `platform.machine()` spells it."""
+        if self.system == "windows":
+            return "AMD64" if self.arch == "x86_64" else "ARM64"
+        return "arm64" if (self.system, self.arch) == ("macos", "aarch64") else self.arch
+
+    def accepts(self, filename: str) -> bool:
+        """Whether `filename` is a wheel that installs here."""
+        return not _supported(self).isdisjoint(wheel_tags(filename))
+
+    def meets(self, requires_python: str) -> bool:
+        try:
+            return SpecifierSet(requires_python).contains(self.full_python)
+        except InvalidSpecifier:
+            return True  # as pip does
+
+    def markers(self) -> dict[str, str]:
+        os_name, sys_platform, platform_system = {
+            "linux": ("posix", "linux", "Linux"),
+            "macos": ("posix", "darwin", "Darwin"),
+            "windows": ("nt", "win32", "Windows"),
+        }[self.system]
+        return {
+            "implementation_name": "cpython",
+            "implementation_version": self.full_python,
+            "os_name": os_name,
+            "platform_machine": self.machine,
+            "platform_python_implementation": "CPython",
+            "platform_release": "",
+            "platform_system": platform_system,
+            "platform_version": "",
+            "python_full_version": self.full_python,
+            "python_version": self.python.removesuffix("t"),
+            "sys_platform": sys_platform,
+        }
+
+
+def wheel_tags(filename: str) -> frozenset[tags.Tag]:
+    """Empty for anything but a wheel."""
+    try:
+        return parse_wheel_filename(filename)[3]
+    except InvalidWheelFilename:
+        return frozenset()
+
+
+@cache
+def _supported(interpreter: Interpreter) -> frozenset[tags.Tag]:
+    major, minor, free_threaded = python_key(interpreter.python)
+    python = f"cp{major}{minor}"
+    abi_flags = "t" if free_threaded else "mu" if major == 2 else "m" if minor < 8 else ""
+    platforms = _platforms(interpreter)
+    return frozenset(
+        [
+            *tags.cpython_tags((major, minor), [python + abi_flags], platforms),
+            *tags.compatible_tags((major, minor), python, platforms),
+        ]
+    )
+
+
+def _platforms(interpreter: Interpreter) -> list[str]:
+    if interpreter.system == "windows":
+        return [f"win_{interpreter.machine.lower()}"]
+    if interpreter.system == "macos":
+        release = (interpreter.macos.major, interpreter.macos.minor)
+        return list(tags.mac_platforms(release, interpreter.machine))
+    minors = range(interpreter.glibc.minor, 4, -1)
+    legacy = [_LEGACY_MANYLINUX[minor] for minor in minors if minor in _LEGACY_MANYLINUX]
+    names = [*(f"manylinux_2_{minor}" for minor in minors), *legacy, "linux"]
+    return [f"{name}_{interpreter.arch}" for name in names]

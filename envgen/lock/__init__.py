@@ -1,0 +1,1 @@
+"""The record of a lock, and a writer for each format that is rendered from it."""

@@ -1,0 +1,96 @@
+"""A pick as commands and files: the torch set alone, with its dependencies left to pip."""
+
+import re
+import shlex
+from urllib.parse import quote
+
+from envgen.errors import InputError
+from envgen.matrix.model import Matrix, Package
+from envgen.matrix.pick import Pick
+from envgen.matrix.rows import url_filename
+
+
+def install_commands(pick: Pick, matrix: Matrix) -> list[str]:
+    """Shell commands that install the pick into the active environment."""
+    build, caps = pick.build, _caps(pick, matrix)
+    if build.source.kind == "pypi":
+        return [_pip(*_pins(pick), *caps)]
+    if build.source.kind == "index":
+        commands = [_pip(*_pins(pick), "--index-url", build.index_url)]
+        return commands + [_pip(*caps)] * bool(caps)
+    wheels = [package for package in pick.members.values() if not package.tag]
+    commands = [
+        shlex.join(["curl", "-fLo", wheel.filename, wheel.url])
+        for wheel in wheels
+        if _needs_renaming(wheel)
+    ]
+    if dependencies := _dependencies(pick) + caps:
+        commands.append(_pip(*dependencies))
+    # Without --no-deps, pip would put PyPI's torch in place of a vendor's snapshot.
+    places = (wheel.filename if _needs_renaming(wheel) else _hashed_url(wheel) for wheel in wheels)
+    commands.append(_pip("--no-deps", *places))
+    for name, package in pick.members.items():
+        if package.tag:
+            repository = f"{package.source.urls[0]}/{package.source.repositories[name].name}"
+            compile_it = _pip(
+                "--no-deps", "--no-build-isolation", f"git+{repository}@{package.tag}"
+            )
+            commands.append(f"FORCE_CUDA=1 BUILD_VERSION={package.version} {compile_it}")
+    return commands
+
+
+def requirements_text(pick: Pick, matrix: Matrix) -> str:
+    build = pick.build
+    if build.conda:
+        raise InputError(f"{build} is a conda package.", "Use --format environment.")
+    lines = [f"# For {pick.host}, Python {pick.python}. `envgen lock` pins the dependencies too."]
+    return "\n".join(lines + requirement_lines(pick, matrix)) + "\n"
+
+
+def requirement_lines(pick: Pick, matrix: Matrix) -> list[str]:
+    build, caps = pick.build, _caps(pick, matrix)
+    if build.source.kind == "pypi":
+        return _pins(pick) + caps
+    if build.source.kind == "index":
+        if all("+" in number for number in pick.packages.values()):
+            links = [f"--find-links {build.index_url}/{name}/" for name in pick.members]
+            return links + _pins(pick) + caps
+        # A version without a suffix is also on PyPI, as another build.
+        return [f"--index-url {build.index_url}", *_pins(pick), *caps]
+    lines = []
+    for name, package in pick.members.items():
+        if package.tag or _needs_renaming(package):
+            place = f"git tag {package.tag}" if package.tag else package.url
+            lines.append(
+                f"# {name}=={package.version} ({place}) cannot stand in this file: "
+                "`envgen pick` prints the commands."
+            )
+        else:
+            lines.append(f"{name} @ {_hashed_url(package)}")
+    return lines + _dependencies(pick) + caps
+
+
+def _pins(pick: Pick) -> list[str]:
+    return [f"{name}=={number}" for name, number in pick.packages.items()]
+
+
+def _caps(pick: Pick, matrix: Matrix) -> list[str]:
+    caps = matrix.caps_for(pick.host, pick.build, pick.wish.provided)
+    return list(dict.fromkeys(str(cap.requirement) for cap in caps if not cap.feature))
+
+
+def _dependencies(pick: Pick) -> list[str]:
+    needed = (line for package in pick.members.values() for line in package.requires)
+    return sorted({line for line in needed if re.split(r"[^\w.-]", line)[0] not in pick.members})
+
+
+def _needs_renaming(wheel: Package) -> bool:
+    return url_filename(wheel.url) != wheel.filename
+
+
+def _hashed_url(wheel: Package) -> str:
+    return quote(wheel.url, safe="%/:+?=&") + (f"#sha256={wheel.sha256}" if wheel.sha256 else "")
+
+
+def _pip(*arguments: str) -> str:
+    return shlex.join(["pip", "install", *arguments])

@@ -1,0 +1,1 @@
+"""What a team asks for: targets and their settings."""

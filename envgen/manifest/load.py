@@ -1,0 +1,139 @@
+"""Finding and reading a manifest."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from envgen.document import BadValueError, Table, read_text, read_toml
+from envgen.errors import InputError
+from envgen.host import facts as host_facts
+from envgen.host.catalog import Catalog
+from envgen.host.describe import describe
+from envgen.host.facts import Facts, read_facts
+from envgen.manifest import settings as manifest_settings
+from envgen.manifest.model import Manifest, Target
+from envgen.manifest.requirements import parse_requirement
+from envgen.manifest.settings import Settings, matrix_paths, read_settings
+from envgen.matrix.load import load_matrix
+from envgen.matrix.model import FAMILY
+
+FILENAME = "envgen.toml"
+TARGET_KEYS = (*host_facts.KEYS, "host", *manifest_settings.KEYS)
+TARGET_LIMIT = 2000
+
+
+def find_manifest(start: Path) -> Path | None:
+    """The nearest envgen.toml, or pyproject.toml with `[tool.envgen]`, from `start` upward."""
+    for folder in (start, *start.parents):
+        if (folder / FILENAME).is_file():
+            return folder / FILENAME
+        project = folder / "pyproject.toml"
+        # Somebody else's broken pyproject.toml further up is no reason to stop.
+        if (
+            project.is_file()
+            and "envgen" in read_text(project)
+            and "envgen" in read_toml(project).table("tool")
+        ):
+            return project
+    return None
+
+
+def load_manifest(path: Path) -> Manifest:
+    if path.is_dir():
+        path /= FILENAME
+    return read_manifest(read_toml(path), path)
+
+
+def read_manifest(document: Table, path: Path) -> Manifest:
+    root = path.absolute().parent
+    top, base = document, Settings()
+    if path.name == "pyproject.toml" or "envgen" in document.table("tool"):
+        top = document.table("tool").table("envgen")
+        if not any(key.lower() == "requirements" for key in top):
+            base = replace(base, requirements=_project_dependencies(document.table("project")))
+    if misplaced := [key for key in top if key in host_facts.KEYS or key == "host"]:
+        raise top.error(misplaced[0], "describes a machine", "Move it under a [targets.NAME].")
+    top = top.only((*manifest_settings.KEYS, "targets"))
+    tables = top.tables("targets")
+    if not 0 < len(tables) <= TARGET_LIMIT:
+        fix = "Describe a machine under [targets.NAME]; `envgen init` writes one."
+        raise top.error("targets", f"there must be from 1 to {TARGET_LIMIT}", fix)
+    _refuse_clashing_names(top, tables)
+    # A target's own matrices may declare the sources that the top names.
+    declared_later = any("matrices" in table for table in tables.values())
+    matrix = load_matrix([root / name for name in matrix_paths(top, base)])
+    shared = read_settings(top, base, None if declared_later else matrix.sources)
+    targets = {name: read_target(name, tables[name], root, shared) for name in sorted(tables)}
+    for name, target in targets.items():
+        if not target.host.stated.describe_a_machine:
+            raise tables[name].error(
+                "",
+                "describes no machine, so its lock would depend on who makes it",
+                'State at least `os`, like os = "ubuntu-24.04", or a `host` file from '
+                "`envgen probe`.",
+            )
+    return Manifest(root, path.absolute(), targets)
+
+
+def read_target(
+    name: str, table: Table, root: Path, shared: Settings, base_facts: Facts | None = None
+) -> Target:
+    """Paths in `table` are relative to `root`. Its own facts beat `base_facts`."""
+    table = table.only(TARGET_KEYS)
+    matrix = load_matrix([root / path for path in matrix_paths(table, shared)])
+    facts = read_facts(table, matrix.catalog)
+    if "host" in table:
+        host_file = root / table.need("host", str).replace("\\", "/")
+        facts = read_host_file(host_file, matrix.catalog).under(facts)
+    if base_facts:
+        facts = base_facts.under(facts)
+    settings = read_settings(table, shared, matrix.sources)
+    relative = (Path(os.path.relpath(root / path, root)).as_posix() for path in settings.matrices)
+    settings = replace(settings, matrices=tuple(relative))
+    if unknown := sorted(set(settings.sources) - matrix.sources.keys()):
+        raise table.error("sources", f"no matrix of this target declares `{unknown[0]}`")
+    if settings.installer == "pip":
+        if "conda" in table or "channels" in table:
+            key = "conda" if "conda" in table else "channels"
+            raise table.error(key, "has no meaning for pip", 'Add installer = "conda".')
+        settings = replace(settings, conda=(), channels=(), conda_engine=Settings().conda_engine)
+    for index in settings.indexes:
+        if family := sorted(set(index.packages).intersection(FAMILY)):
+            raise InputError(
+                f"The index {index.name} lists {family[0]}, which only a source can supply.",
+                "Declare the index as a source in a matrix file (the `matrices` setting), or "
+                "set ENVGEN_MIRROR_PYTORCH if it mirrors PyTorch's.",
+            )
+    host = describe(facts, matrix.catalog, table)
+    return Target(table.named(name, parse_target_name), host, settings, matrix)
+
+
+def read_host_file(path: Path, catalog: Catalog) -> Facts:
+    return read_facts(read_toml(path).only(host_facts.KEYS), catalog)
+
+
+def parse_target_name(name: str) -> str:
+    """It becomes a folder under locks/."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name) or name.lower() == "envgen.lock":
+        raise BadValueError(
+            f"`{name}` cannot name a target",
+            "Use up to 64 letters, digits, `-`, `_` and `.`, beginning with a letter or digit.",
+        )
+    return name
+
+
+def _refuse_clashing_names(top: Table, tables: Mapping[str, Table]) -> None:
+    seen: dict[str, str] = {}
+    for name in tables:
+        if (other := seen.setdefault(name.lower(), name)) != name:
+            message = f"`{name}` and `{other}` would share a folder on Windows and macOS"
+            raise top.error("targets", message, "Rename one.")
+
+
+def _project_dependencies(project: Table) -> tuple[str, ...]:
+    if "dependencies" in project.each("dynamic", str):
+        message = "the dependencies are computed at build time"
+        raise project.error("dynamic", message, 'Add requirements = ["-e ."] to [tool.envgen].')
+    return tuple(sorted(set(project.each("dependencies", parse_requirement))))

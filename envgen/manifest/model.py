@@ -1,0 +1,83 @@
+"""A manifest, as values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from envgen.errors import InputError
+from envgen.host.model import Host
+from envgen.host.tags import Interpreter
+from envgen.manifest.requirements import named
+from envgen.manifest.settings import Settings
+from envgen.matrix.model import FAMILY, Matrix
+from envgen.matrix.wish import Wish, read_limits
+from envgen.prose import suggestion
+from envgen.versions import python_key
+
+DEFAULT_REQUIREMENTS = ("torch", "torchvision")
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    name: str
+    host: Host
+    settings: Settings
+    matrix: Matrix = field(repr=False)
+
+    def interpreter(self, python: str) -> Interpreter:
+        return Interpreter.of(self.host, python, self.matrix.catalog)
+
+    def pythons(self) -> tuple[str, ...]:
+        """The host's Python or, where that is open, all that the matrix knows, newest first."""
+        if python := self.host.python_for(self.settings.installer):
+            return (python,)
+        known = {p for r in self.matrix.releases.values() for p in r.pythons.get("torch", ())}
+        return tuple(sorted((p for p in known if p[-1] != "t"), key=python_key, reverse=True))
+
+    def wish(self) -> Wish:
+        """What the target asks of the matrix. Its `names` are empty if it names no torch."""
+        settings = self.settings
+        markers = self.interpreter(self.pythons()[0]).markers()
+        required = named(settings.requirements, markers)
+        limits, accelerator = read_limits(
+            required + named(settings.constraints, markers), settings.accelerator
+        )
+        names = {requirement.name for requirement in required}.intersection(FAMILY)
+        return Wish(
+            names=frozenset(names and {"torch", *names}) - set(self.provided()),
+            limits=limits,
+            installer=settings.installer,
+            accelerator=accelerator,
+            sources=settings.sources,
+            provided=settings.provided,
+            exclude_newer=settings.exclude_newer,
+        )
+
+    def torch_wish(self) -> Wish:
+        """For a question about torch itself: torch and torchvision, unless some are named."""
+        wish = self.wish()
+        return wish if wish.names else replace(wish, names=frozenset(DEFAULT_REQUIREMENTS))
+
+    def provided(self) -> frozenset[str]:
+        """Every distribution that is left out. The system's torch brings its own companions."""
+        covered = self.matrix.covered_by(self.settings.provided)
+        return covered.union(FAMILY) if "torch" in covered else covered
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """`path` is `None` where arguments, or the record that kept them, stand in for a file."""
+
+    root: Path
+    path: Path | None
+    targets: Mapping[str, Target]  # in the order of their names
+
+    @property
+    def locks(self) -> Path:
+        return self.root / "locks"
+
+    def target(self, name: str) -> Target:
+        if name not in self.targets:
+            where = self.path or "the lock"
+            raise InputError(f"{where} has no target `{name}`.", suggestion(name, self.targets))
+        return self.targets[name]

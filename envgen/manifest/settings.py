@@ -1,0 +1,134 @@
+"""The settings that stand at the top of a manifest or in a target."""
+
+import datetime
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from envgen.document import BadValueError, Table, one_of
+from envgen.manifest.requirements import parse_constraint, parse_requirement
+from envgen.matrix.model import parse_variant
+from envgen.matrix.values import parse_date, parse_name, parse_url, parse_word
+
+# Those that `lock` can keep current. A wheelhouse is gigabytes, and is not for committing.
+KEPT_FORMATS = (
+    *("pylock", "conda-lock", "explicit", "constraints"),
+    *("dockerfile", "apptainer", "build-script"),
+)
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Index:
+    name: str
+    url: str
+    packages: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """Lists whose order means nothing are sorted, so that equal settings compare equal."""
+
+    requirements: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    provided: tuple[str, ...] = ()
+    installer: str = "pip"
+    accelerator: str = ""
+    sources: tuple[str, ...] = ()
+    channels: tuple[str, ...] = ()
+    conda: tuple[str, ...] = ()
+    indexes: tuple[Index, ...] = ()
+    matrices: tuple[str, ...] = ()
+    parity: str = "prefer"
+    parity_exempt: tuple[str, ...] = ()
+    exclude_newer: datetime.date | None = None
+    formats: tuple[str, ...] = ()
+    pip_engine: str = "uv"
+    conda_engine: str = "rattler"
+
+    def to_data(self) -> dict[str, Any]:
+        """Those that are not at their default, as a manifest would hold them."""
+        data: dict[str, Any] = {}
+        for field in fields(self):
+            if (value := getattr(self, field.name)) != field.default:
+                data[field.name.replace("_", "-")] = list(value) if type(value) is tuple else value
+        if self.indexes:
+            data["indexes"] = {
+                index.name: {"url": index.url, "packages": list(index.packages)}
+                for index in self.indexes
+            }
+        return data
+
+
+KEYS = tuple(field.name.replace("_", "-") for field in fields(Settings))
+
+
+def read_settings(table: Table, base: Settings, sources: Collection[str] | None) -> Settings:
+    """`table` over `base`. What names packages adds to it; the rest replaces it.
+
+    `sources` are the names that the matrix knows, or `None` to take any.
+    """
+
+    def added(key: str, items: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted({*getattr(base, key), *items}))
+
+    def chosen(key: str, choices: Collection[str]) -> str | None:
+        return table.get(key, one_of(choices, key))
+
+    source = parse_word if sources is None else one_of(sources, "source")
+    replacing: dict[str, Any] = {
+        "installer": chosen("installer", ("pip", "conda")),
+        "accelerator": table.get("accelerator", parse_variant),
+        "sources": tuple(sorted(set(table.each("sources", source)))),
+        "channels": tuple(dict.fromkeys(table.each("channels", _channel))),
+        "parity": chosen("parity", ("prefer", "strict", "off")),
+        "exclude-newer": table.get("exclude-newer", parse_date),
+        "formats": tuple(sorted(set(table.each("formats", one_of(KEPT_FORMATS, "format"))))),
+        "pip-engine": chosen("pip-engine", ("uv", "pip-tools")),
+        "conda-engine": chosen("conda-engine", ("rattler", "conda-lock")),
+    }
+    if "sources" in table and not replacing["sources"]:
+        raise table.error("sources", "is empty, so nothing may supply torch", "Name one.")
+    return replace(
+        base,
+        requirements=added("requirements", table.each("requirements", parse_requirement)),
+        constraints=added("constraints", table.each("constraints", parse_constraint)),
+        provided=added("provided", table.each("provided", parse_name)),
+        conda=added("conda", table.each("conda", _conda_spec)),
+        parity_exempt=added("parity_exempt", table.each("parity-exempt", parse_name)),
+        indexes=_indexes(table, base.indexes),
+        matrices=matrix_paths(table, base),
+        **{key.replace("-", "_"): value for key, value in replacing.items() if key in table},
+    )
+
+
+def matrix_paths(table: Table, base: Settings) -> tuple[str, ...]:
+    own = table.each("matrices", lambda path: path.strip().replace("\\", "/"))
+    return tuple(dict.fromkeys([*base.matrices, *own]))
+
+
+def _indexes(table: Table, inherited: tuple[Index, ...]) -> tuple[Index, ...]:
+    indexes = {index.name: index for index in inherited}
+    for name, entry in table.tables("indexes").items():
+        entry = entry.only(("url", "packages"))
+        packages = tuple(sorted(set(entry.each("packages", parse_name))))
+        if not packages:
+            raise entry.error("packages", "missing", "List the packages that come from this index.")
+        for other in indexes.values():
+            if other.name != name and (shared := set(packages) & set(other.packages)):
+                message = f"{min(shared)} comes from the index {other.name} already"
+                raise entry.error("packages", message, "Keep it in one.")
+        indexes[name] = Index(entry.named(name, parse_word), entry.need("url", parse_url), packages)
+    return tuple(sorted(indexes.values()))
+
+
+def _channel(text: str) -> str:
+    if "://" in text:
+        return parse_url(text)
+    return "/".join(parse_word(part) for part in text.strip().split("/"))
+
+
+def _conda_spec(text: str) -> str:
+    spec = " ".join(text.split())
+    if not spec[:1].isalnum() and not spec.startswith("_"):
+        raise BadValueError(f"`{text}` is no conda spec", "Write it like `ffmpeg >=6`.")
+    return spec

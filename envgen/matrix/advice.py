@@ -1,0 +1,227 @@
+"""When no build fits: the fact that blocks, and the smallest changes that would help."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from packaging.specifiers import SpecifierSet
+
+from envgen.findings import Finding
+from envgen.host.catalog import driver_name
+from envgen.host.describe import FactError, derive
+from envgen.host.model import Host
+from envgen.matrix.fit import lowest_driver, sm_list
+from envgen.matrix.model import COMPANIONS, Build, Matrix
+from envgen.matrix.select import Ranking, best, rank
+from envgen.matrix.wish import Wish
+from envgen.prose import listed
+from envgen.versions import python_key, release_of, version
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    action: str
+    build: Build
+
+    def __str__(self) -> str:
+        return f"{self.action}: {self.build}."
+
+
+def explain_no_fit(matrix: Matrix, host: Host, wish: Wish) -> list[Finding]:
+    if impossible := _impossible_wish(matrix, wish):
+        return [impossible]
+    code, cause = _blocking_fact(rank(matrix, host, wish), host, wish)
+    ways = [str(change) for change in helpful_changes(matrix, host, wish)]
+    kernels = f" for {sm_list(host.gpus)}" if host.gpus else ""
+    ways.append(f"Build torch from source{kernels}: `envgen export --format build-script`.")
+    fix = "\n".join(["Any one of these would do:", *(f"- {way}" for way in ways)])
+    headline = f"No {'GPU ' if host.has_gpu else ''}build of torch fits ({host})."
+    if code == "no-build":
+        return [Finding(code, "error", f"{headline} {cause}", fix)]
+    return [Finding(code, "error", cause, fix), Finding("no-build", "error", headline)]
+
+
+def _impossible_wish(matrix: Matrix, wish: Wish) -> Finding | None:
+    """What no machine could have."""
+    builds = [build for build in matrix.builds if wish.admits("torch", build.torch)]
+    if not builds:
+        newest = max(build.release for build in matrix.builds)
+        beyond = (wish.limits["torch"] & SpecifierSet(f"<={newest}")).is_unsatisfiable()
+        notes = [r.note for name, r in matrix.releases.items() if wish.admits("torch", name)]
+        return Finding(
+            "no-build",
+            "error",
+            " ".join([f"The matrix has no {wish.pin('torch')}; it ends at {newest}.", *notes]),
+            "`envgen matrix update` adds new releases."
+            if beyond
+            else "`envgen matrix show` lists the releases.",
+        )
+    for name in (name for name in COMPANIONS if name in wish.names):
+        numbers = {release_of(b.packages[name].version) for b in builds if name in b.packages}
+        having = (build.packages[name] for build in builds if name in build.packages)
+        if numbers and not any(wish.admits(name, package.version) for package in having):
+            pairs = (
+                listed(sorted(numbers)) if len(numbers) < 4 else f"{min(numbers)} to {max(numbers)}"
+            )
+            return Finding(
+                "torch-companion-mismatch",
+                "error",
+                f"{wish.pin(name)} does not pair with {wish.pin('torch')}, which takes {pairs}.",
+                f"Leave {name} without a version: envgen pins the one made for the torch it picks.",
+            )
+    return None
+
+
+def _blocking_fact(ranking: Ranking, host: Host, wish: Wish) -> tuple[str, str]:
+    if not ranking.rejected:
+        return "no-build", f"The matrix has no {wish.installer} build for {host.platform}."
+    nearest = min(ranking.rejected, key=lambda rejection: rejection.distance)
+    if not nearest.unwanted and nearest.unusable[0].fact == "jetpack":
+        return "no-build", f"None that is asked for is known to run on {host.jetpack}."
+    reasons = listed(obstacle.message for obstacle in nearest.obstacles)
+    code = "no-build" if nearest.unwanted else nearest.unusable[0].code
+    return code, f"The nearest build, {nearest.build}, {reasons}."
+
+
+def helpful_changes(matrix: Matrix, host: Host, wish: Wish) -> list[Change]:
+    """Single changes, each checked against the matrix, after which a build fits."""
+    trial = _Trial(matrix, host, wish)
+    searches = (_python, _jetpack, _driver, _ceiling, _container, _settings)
+    changes = [change for search in searches for change in search(trial)]
+    return changes or list(_two_changes(trial))
+
+
+@dataclass(frozen=True, slots=True)
+class _Trial:
+    matrix: Matrix
+    host: Host
+    wish: Wish
+
+    def with_facts(self, **facts: Any) -> Build | None:
+        try:
+            host = derive(replace(self.host.stated, **facts), self.matrix.catalog)
+        except FactError:
+            return None
+        return best(self.matrix, host, self.wish)
+
+    def with_wish(self, **wish: Any) -> Build | None:
+        return best(self.matrix, self.host, replace(self.wish, **wish))
+
+
+def _python(trial: _Trial) -> Iterator[Change]:
+    host, wish = trial.host, trial.wish
+    current = host.python_for(wish.installer)
+    if current is None:
+        return
+    open_host = replace(host, stated=replace(host.stated, python=""), stock_python=None)
+    builds = rank(trial.matrix, open_host, wish).builds
+    pythons = {p for build in builds for p in build.pythons(wish.names) if not p.endswith("t")}
+
+    def distance(python: str) -> tuple[int, int, int]:
+        (major, minor, _), (own_major, own_minor, _) = python_key(python), python_key(current)
+        return abs(major - own_major), abs(minor - own_minor), -minor
+
+    nearest = sorted(pythons, key=distance)[:1]
+    for python in dict.fromkeys([*(pythons & {host.stock_python}), *nearest]):
+        if build := trial.with_facts(python=python):
+            stock = ", the system's own" if python == host.stock_python else ""
+            yield Change(f"Use Python {python}{stock}", build)
+
+
+def _jetpack(trial: _Trial) -> Iterator[Change]:
+    """The nearest major release that helps, at its last update."""
+    current = trial.host.jetpack
+    if current is None:
+        return
+    own = {gpu.sm for gpu in trial.host.gpus}
+    modules = trial.matrix.catalog.modules
+    others = [
+        release
+        for release in trial.matrix.catalog.jetpacks
+        if release.cuda != current.cuda or release.l4t > current.l4t
+        if not release.preview and own <= {modules[name].sm for name in release.modules}
+    ]
+    others.sort(key=lambda release: release.l4t, reverse=True)
+    others.sort(key=lambda r: (r.l4t < current.l4t, abs(r.l4t.major - current.l4t.major)))
+    for release in others:
+        flashed = {"jetpack": "", "l4t": str(release.l4t), "os": "", "glibc": "", "cuda": ""}
+        if build := trial.with_facts(**flashed):
+            yield Change(f"Reflash to {release}", build)
+            return
+        if release.l4t.major != current.l4t.major and (
+            build := trial.with_facts(**flashed, python="")
+        ):
+            yield Change(f"Reflash to {release} and use its own Python", build)
+            return
+
+
+def _driver(trial: _Trial) -> Iterator[Change]:
+    host, catalog = trial.host, trial.matrix.catalog
+    if host.driver is None:
+        return
+    floors = {
+        floor for cuda in catalog.cuda if (floor := lowest_driver(cuda, host.system, catalog))
+    }
+    for floor in sorted(floor for floor in floors if floor > host.driver):
+        if build := trial.with_facts(driver=str(floor)):
+            yield Change(f"Update the driver to {driver_name(floor)} or later", build)
+            return
+
+
+def _ceiling(trial: _Trial) -> Iterator[Change]:
+    if not trial.host.stated.cuda:
+        return
+    for cuda in sorted(c for c in trial.matrix.catalog.cuda if c > version(trial.host.stated.cuda)):
+        if build := trial.with_facts(cuda=str(cuda)):
+            yield Change(f"Raise `cuda` to {cuda}, if the driver allows", build)
+            return
+
+
+def _container(trial: _Trial) -> Iterator[Change]:
+    """The newest Ubuntu that helps, or the one that has the right Python already."""
+    host, systems = trial.host, trial.matrix.catalog.systems
+    if host.glibc is None or host.jetpack:
+        return
+    python = host.python_for(trial.wish.installer) or ""
+    ubuntus = [name for name in systems if name.startswith("ubuntu-")]
+    ubuntus.sort(key=lambda name: (systems[name].python == python, systems[name].glibc))
+    for name in reversed(ubuntus):
+        if build := trial.with_facts(os=name, glibc="", glibcxx="", python=python):
+            action = (
+                f'Run in a container with `os = "{name}"` (glibc {systems[name].glibc}), '
+                "which `envgen export --format apptainer` makes without root"
+            )
+            yield Change(action, build)
+            return
+
+
+def _settings(trial: _Trial) -> Iterator[Change]:
+    wish = trial.wish
+    if wish.sources and (build := trial.with_wish(sources=())):
+        yield Change(f"Add {build.source.name} to `sources`", build)
+    if wish.accelerator and (build := trial.with_wish(accelerator="")):
+        yield Change(f"Stop asking for the {wish.accelerator} variant", build)
+    if wish.exclude_newer and (build := trial.with_wish(exclude_newer=None)):
+        yield Change("Move `exclude-newer`", build)
+    for name in sorted(name for name, limit in wish.limits.items() if limit):
+        others = {key: limit for key, limit in wish.limits.items() if key != name}
+        if build := trial.with_wish(limits=others):
+            yield Change(f"Loosen {wish.pin(name)}", build)
+    for name in sorted(wish.names & set(COMPANIONS)):
+        if build := trial.with_wish(names=wish.names - {name}):
+            yield Change(f"Do without {name}", build)
+    other = "conda" if wish.installer == "pip" else "pip"
+    if not trial.host.jetpack and (build := trial.with_wish(installer=other)):
+        yield Change(f'Set `installer = "{other}"`', build)
+
+
+def _two_changes(trial: _Trial) -> Iterator[Change]:
+    """Where no single change helps: another Python together with a change of the machine."""
+    stated = trial.host.stated
+    for python in sorted(trial.matrix.catalog.python_patches, key=python_key, reverse=True):
+        host = replace(trial.host, stated=replace(stated, python=python))
+        other = replace(trial, host=host)
+        for search in (_driver, _ceiling, _container):
+            for change in search(other):
+                yield Change(f"{change.action}, with Python {python}", change.build)
+                return

@@ -1,0 +1,197 @@
+"""Reading and validating the shipped matrix, with a user's files laid over it."""
+
+from collections.abc import Hashable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import get_args
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from envgen.document import Table, one_of, parse_toml, read_text, read_toml
+from envgen.files import matrices_dir
+from envgen.host import catalog
+from envgen.matrix import rows, values
+from envgen.matrix.model import (
+    COMPANIONS,
+    About,
+    Build,
+    Cap,
+    Library,
+    Matrix,
+    Release,
+    Repository,
+    ServerBuild,
+    Source,
+    SourceKind,
+    parse_variant,
+)
+from envgen.versions import version
+
+FORMAT = 1
+_FILES = (
+    *("sources", "systems", "cuda", "gpus", "jetpack"),
+    *("releases", "kernels", "caps", "provided", "libraries"),
+)
+_SECTIONS = (
+    *("format", "about", "sources", "releases", "kernels", "defaults", "builds"),
+    *("server-builds", "caps", "provided", "libraries", *catalog.SECTIONS),
+)
+
+
+def shipped_files() -> list[Path]:
+    folder = matrices_dir()
+    return [folder / f"{name}.toml" for name in _FILES] + sorted(folder.glob("builds-*.toml"))
+
+
+def load_matrix(overlays: Sequence[Path] = ()) -> Matrix:
+    """The shipped matrix under `overlays`. An entry of a later file replaces an earlier one's."""
+    return _load(tuple((str(path), read_text(path)) for path in overlays))
+
+
+@cache
+def _shipped() -> tuple[Table, ...]:
+    return tuple(read_toml(path) for path in shipped_files())
+
+
+@cache
+def _load(overlays: tuple[tuple[str, str], ...]) -> Matrix:
+    return read_matrix([*_shipped(), *(parse_toml(text, file) for file, text in overlays)])
+
+
+def read_matrix(tables: Sequence[Table]) -> Matrix:
+    for file in tables:
+        if (file.get("format", int) or FORMAT) > FORMAT:
+            raise file.error("format", "is newer than this envgen reads", "Update envgen.")
+    files = [file.only(_SECTIONS) for file in tables]
+
+    def named(section: str) -> dict[str, Table]:
+        return {name: table for file in files for name, table in file.tables(section).items()}
+
+    def listed(section: str) -> list[Table]:
+        """The user's rows come first, since the first match counts."""
+        return [row for file in reversed(files) for row in file.rows(section)]
+
+    kernel_keys = ("torch", "variant", "platform", "sm", "ptx", "inferred")
+    kernels = {}
+    for row in reversed(listed("kernels")):
+        checked = row.only(kernel_keys)
+        kernels.update(dict.fromkeys(rows.combinations(checked), rows.read_kernels(checked)))
+    shared = rows.Shared(
+        {name: _source(name, table) for name, table in named("sources").items()},
+        {t.named(name, values.parse_version): _release(t) for name, t in named("releases").items()},
+        kernels,
+    )
+    provided = [file.table("provided") for file in files]
+    return Matrix(
+        catalog=catalog.read_catalog(files),
+        sources=shared.sources,
+        releases=shared.releases,
+        builds=_builds(files, shared),
+        server_builds=tuple(map(_server_build, listed("server-builds"))),
+        caps=tuple(map(_cap, listed("caps"))),
+        modules={name: t.each(name, values.parse_name) for t in provided for name in t},
+        libraries=tuple(map(_library, listed("libraries"))),
+        about=tuple(map(_about, files)),
+    )
+
+
+def _builds(files: Sequence[Table], shared: rows.Shared) -> tuple[Build, ...]:
+    builds: dict[Hashable, list[Build]] = {}
+    for file in files:
+        defaults = file.table("defaults").only(rows.KEYS).data
+        own: dict[Hashable, list[Build]] = {}
+        for row in file.rows("builds"):
+            complete = row.holding({**defaults, **row.only(rows.KEYS).data})
+            for build in rows.read_builds(complete, shared):
+                own.setdefault(_identity(build), []).append(build)
+        builds.update(own)
+    return tuple(build for same in builds.values() for build in same)
+
+
+def _identity(build: Build) -> Hashable:
+    one_file = build.source.kind == "files" and build.packages["torch"].pythons
+    return build.source.name, build.torch, build.variant, build.platform, one_file
+
+
+def _about(file: Table) -> About:
+    about = file.table("about").only(("reviewed", "sources"))
+    reviewed = about.get("reviewed", values.parse_date)
+    return About(Path(file.file).name, reviewed, about.each("sources", str))
+
+
+def _source(name: str, table: Table) -> Source:
+    keys = ("kind", "title", "url", "other-urls", "packages", "channel", "repositories")
+    table = table.only(keys)
+    kind: SourceKind = table.need("kind", one_of(get_args(SourceKind), "kind"))
+    url = (table.need if kind in ("index", "git") else table.get)("url", values.parse_url)
+    return Source(
+        name=table.named(name, values.parse_word),
+        kind=kind,
+        title=table.text("title", name),
+        urls=(url, *table.each("other-urls", values.parse_url)) if url else (),
+        packages=table.each("packages", str),
+        channel=table.need("channel", str) if kind == "channel" else "",
+        repositories={name: _repository(t) for name, t in table.tables("repositories").items()},
+    )
+
+
+def _repository(table: Table) -> Repository:
+    table = table.only(("name", "build-requires", "libraries"))
+    return Repository(
+        table.need("name", values.parse_word),
+        tuple(map(str, table.each("build-requires", Requirement))),
+        table.each("libraries", values.parse_word),
+    )
+
+
+def _release(table: Table) -> Release:
+    narrowed = [f"{name}-python" for name in COMPANIONS]
+    table = table.only(("released", "python", "inferred", "note", *COMPANIONS, *narrowed))
+    return Release(
+        table.get("released", values.parse_date),
+        {name: table.need(name, values.parse_version) for name in COMPANIONS if name in table},
+        rows.read_pythons(table),
+        table.each("inferred", str),
+        table.text("note"),
+    )
+
+
+def _server_build(row: Table) -> ServerBuild:
+    row = row.only(("variant", "l4t", "sm", "torch", "note"))
+    return ServerBuild(
+        row.need("variant", parse_variant),
+        row.need("l4t", SpecifierSet),
+        row.need("sm", version),
+        row.get("torch", SpecifierSet) or SpecifierSet(),
+        row.text("note"),
+    )
+
+
+def _cap(row: Table) -> Cap:
+    conditions = ("torch", "sources", "system", "jetson", "provided", "os")
+    row = row.only(("requirement", "reason", "feature", *conditions))
+    return Cap(
+        requirement=row.need("requirement", Requirement),
+        reason=row.need("reason", str),
+        feature=row.text("feature"),
+        torch=row.get("torch", SpecifierSet),
+        sources=row.each("sources", str),
+        system=row.get("system", one_of(("linux", "windows", "macos"), "system")) or "",
+        jetson=bool(row.flag("jetson")),
+        provided=row.text("provided"),
+        os=row.each("os", str),
+    )
+
+
+def _library(row: Table) -> Library:
+    row = row.only(("name", "sonames", "jetpack", "apt", "apt-note", "pip", "conda"))
+    return Library(
+        name=row.need("name", str),
+        sonames=row.each("sonames", str),
+        jetpack=bool(row.flag("jetpack")),
+        apt=row.each("apt", str),
+        apt_note=row.text("apt-note"),
+        pip=row.each("pip", str),
+        conda=row.each("conda", str),
+    )

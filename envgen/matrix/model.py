@@ -1,0 +1,232 @@
+"""The matrix, as values."""
+
+import datetime
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from envgen.host.catalog import Catalog
+from envgen.host.model import Host
+from envgen.versions import release_of, version
+
+COMPANIONS = ("torchvision", "torchaudio")
+FAMILY = ("torch", *COMPANIONS)
+
+SourceKind = Literal["pypi", "index", "files", "channel", "git"]
+
+
+@dataclass(frozen=True, slots=True)
+class Repository:
+    name: str
+    build_requires: tuple[str, ...]
+    libraries: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str
+    kind: SourceKind
+    title: str
+    urls: tuple[str, ...]
+    packages: tuple[str, ...]  # patterns of what an index supplies besides the torch family
+    channel: str
+    repositories: Mapping[str, Repository]
+
+    @property
+    def installer(self) -> str:
+        return "conda" if self.kind == "channel" else "pip"
+
+    def supplies(self, name: str) -> bool:
+        return name in FAMILY or any(fnmatchcase(name, pattern) for pattern in self.packages)
+
+
+@dataclass(frozen=True, slots=True)
+class Package:
+    """One member of a build's set. Only a vendor's has more than a version and its Pythons."""
+
+    version: str
+    pythons: frozenset[str]
+    source: Source
+    url: str = ""
+    filename: str = ""
+    sha256: str = ""
+    requires: tuple[str, ...] = ()
+    tag: str = ""  # the git tag to compile, where there is no wheel
+
+
+@dataclass(frozen=True, slots=True)
+class Kernels:
+    sm: tuple[Version, ...] = ()  # empty where unknown
+    ptx: str = ""
+    inferred: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class CondaRecipe:
+    build: str  # a pattern of torch's build string
+    specs: tuple[str, ...]
+    channels: tuple[str, ...]  # needed besides the source's own
+    names: Mapping[str, str]  # where the channel's name is not the usual one
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Build:
+    """A torch with the companions that were made for it, for one variant and platform."""
+
+    source: Source
+    variant: str
+    platform: str
+    packages: Mapping[str, Package]
+    released: datetime.date | None
+    kernels: Kernels
+    glibc: Version | None
+    glibc_below: Version | None
+    macos: Version | None
+    cxx11_abi: bool | None
+    l4t: SpecifierSet | None  # set for a build made for Jetsons
+    libraries: tuple[str, ...]
+    folder: str  # of an index, below the source's address
+    conda: CondaRecipe | None
+    status: str  # why it must not be used; empty if it may
+    note: str
+    inferred: tuple[str, ...]
+
+    @property
+    def torch(self) -> str:
+        return self.packages["torch"].version
+
+    @property
+    def release(self) -> Version:
+        return release_of(self.torch)
+
+    @property
+    def cuda(self) -> Version | None:
+        return cuda_of(self.variant)
+
+    @property
+    def index_url(self) -> str:
+        return f"{self.source.urls[0]}/{self.folder}".removesuffix("/.")
+
+    def pythons(self, names: Collection[str]) -> frozenset[str]:
+        """The Pythons for which torch and those of `names` that the set has all exist."""
+        others = (self.packages[name].pythons for name in names if name in self.packages)
+        return self.packages["torch"].pythons.intersection(*others)
+
+    def __str__(self) -> str:
+        return f"torch {version(self.torch).public} ({self.variant}, {self.source.title})"
+
+
+def cuda_of(variant: str) -> Version | None:
+    return version(f"{variant[2:-1]}.{variant[-1]}") if variant.startswith("cu") else None
+
+
+def parse_variant(text: str) -> str:
+    """`cu126`, `cpu`, `rocm7.2` or `xpu`; `CUDA 12.6` is `cu126`."""
+    variant = re.sub(r"^cu(?:da)?(\d+)\.?(\d)$", r"cu\1\2", re.sub(r"[ +_-]", "", text.lower()))
+    if not re.fullmatch(r"cpu|xpu|cu\d{2,3}|rocm\d+(\.\d+)*", variant):
+        raise ValueError("expected cpu, xpu, or the like of cu126 and rocm7.2")
+    return variant
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    released: datetime.date | None
+    companions: Mapping[str, str]
+    pythons: Mapping[str, frozenset[str]]  # of torch, and of each companion that has fewer
+    inferred: tuple[str, ...]
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class ServerBuild:
+    """A kind of build for Arm servers that is known to run on some Jetsons."""
+
+    variant: str
+    l4t: SpecifierSet
+    sm: Version
+    torch: SpecifierSet
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class Cap:
+    requirement: Requirement
+    reason: str
+    feature: str
+    torch: SpecifierSet | None
+    sources: tuple[str, ...]
+    system: str
+    jetson: bool
+    provided: str
+    os: tuple[str, ...]
+
+    def holds(self, host: Host, build: Build | None, provided_modules: Collection[str]) -> bool:
+        return (
+            (self.torch is None or (build is not None and build.release in self.torch))
+            and (not self.sources or (build is not None and build.source.name in self.sources))
+            and self.system in ("", host.system)
+            and (not self.jetson or host.jetpack is not None)
+            and self.provided in ("", *provided_modules)
+            and (not self.os or host.os in self.os)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Library:
+    name: str
+    sonames: tuple[str, ...]
+    jetpack: bool
+    apt: tuple[str, ...]
+    apt_note: str
+    pip: tuple[str, ...]
+    conda: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class About:
+    file: str
+    reviewed: datetime.date | None
+    sources: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Matrix:
+    catalog: Catalog
+    sources: Mapping[str, Source]
+    releases: Mapping[str, Release]
+    builds: tuple[Build, ...] = field(repr=False)
+    server_builds: tuple[ServerBuild, ...]
+    caps: tuple[Cap, ...]
+    modules: Mapping[str, tuple[str, ...]]  # to the distributions that install each
+    libraries: tuple[Library, ...]
+    about: tuple[About, ...]
+
+    def modules_of(self, provided: Collection[str]) -> set[str]:
+        return {
+            module
+            for module, names in self.modules.items()
+            if not {canonicalize_name(module), *names}.isdisjoint(provided)
+        }
+
+    def covered_by(self, provided: Collection[str]) -> frozenset[str]:
+        """`provided`, with every other distribution of the same modules."""
+        return frozenset(provided).union(*(self.modules[m] for m in self.modules_of(provided)))
+
+    def caps_for(
+        self, host: Host, build: Build | None, provided: Collection[str] = ()
+    ) -> tuple[Cap, ...]:
+        modules = self.modules_of(provided)
+        return tuple(cap for cap in self.caps if cap.holds(host, build, modules))
+
+    def supplier(self, soname: str) -> Library | None:
+        for library in self.libraries:
+            if any(fnmatchcase(soname, pattern) for pattern in library.sonames):
+                return library
+        return None

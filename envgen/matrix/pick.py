@@ -1,0 +1,195 @@
+"""One build for one host, with all that its user should know about it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from packaging.version import Version
+
+from envgen.errors import NoFitError
+from envgen.findings import Finding
+from envgen.host.catalog import driver_name
+from envgen.host.model import Host
+from envgen.matrix.advice import explain_no_fit
+from envgen.matrix.fit import driver_meets, lowest_driver, server_build, unwanted
+from envgen.matrix.model import COMPANIONS, FAMILY, Build, Matrix, Package
+from envgen.matrix.select import best, is_fully_supported, pythons_for, rank
+from envgen.matrix.wish import Wish
+from envgen.prose import listed
+from envgen.versions import version
+
+_INFERRED = {
+    "exists": "that the build was published",
+    "glibc": "its glibc floor",
+    "glibc-below": "its glibc ceiling",
+    "python": "its Pythons",
+    "sm": "its GPU kernels",
+    "l4t": "the JetPacks that it runs on",
+    "libraries": "the system libraries that it needs",
+    "requires": "its requirements",
+    **{name: f"its pairing with {name}" for name in COMPANIONS},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    host: Host
+    wish: Wish
+    build: Build
+    python: str
+    findings: tuple[Finding, ...]
+
+    @property
+    def members(self) -> dict[str, Package]:
+        wanted = {"torch", *self.wish.names}
+        return {name: self.build.packages[name] for name in FAMILY if name in wanted}
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """PyPI name to version."""
+        return {name: package.version for name, package in self.members.items()}
+
+
+def pick_build(matrix: Matrix, host: Host, wish: Wish) -> Pick:
+    build = best(matrix, host, wish)
+    if build is None:
+        raise NoFitError([*explain_no_fit(matrix, host, wish), *host.assumptions])
+    python = pythons_for(build, host, wish)[0]
+    vision = build.packages.get("torchvision")
+    if wish.names == {"torch"} and vision and python in vision.pythons:
+        # It is shown, though its absence rules nothing out: most people want the pair.
+        pair = replace(wish, names=wish.names | {"torchvision"})
+        wish = wish if any(unwanted(build, host, pair)) else pair
+    return Pick(host, wish, build, python, tuple(notes_on(build, matrix, host, wish)))
+
+
+def notes_on(build: Build, matrix: Matrix, host: Host, wish: Wish) -> Iterator[Finding]:
+    yield from host.assumptions
+    yield from _unchecked(build, matrix, host)
+    yield from _driver_older_than_gpu(matrix, host)
+    yield from _peculiarities(build, matrix, host, wish)
+    yield from _costs(build, matrix, host, wish)
+    if inferred := _inferred_facts(build, matrix, host, wish):
+        message = f"The pick rests on facts that were inferred, not read: {listed(inferred)}."
+        yield Finding("fact-inferred", "note", message)
+
+
+def why_not_newer(release: Version, matrix: Matrix, host: Host, wish: Wish) -> str:
+    """What stands against the next release; empty if a build of a newer one fits."""
+    ranking = rank(matrix, host, wish)
+    if newer := [build for build in ranking.builds if build.release > release]:
+        if ranking.builds[0].release > release:
+            return ""
+        if not host.has_gpu:
+            return f"{newer[0]} is no CPU build"
+        if newer[0].cuda and host.cuda and newer[0].cuda.major != host.cuda.major:
+            return f"{newer[0]} is not of CUDA {host.cuda.major}"
+        return f"{newer[0]} needs a compiler for its companions"
+    rejected = [r for r in ranking.rejected if r.build.release > release]
+    if not rejected:
+        return "the newest in the matrix"
+    usable = [r for r in rejected if all(o.code != "torch-cpu-only" for o in r.unwanted)]
+    nearest = min(usable or rejected, key=lambda r: (r.distance, r.build.release))
+    return f"{nearest.build.release} {nearest.obstacles[0].message}"
+
+
+def _unchecked(build: Build, matrix: Matrix, host: Host) -> Iterator[Finding]:
+    needs = {}
+    if build.glibc and not host.glibc:
+        needs["`os`"] = f"glibc {build.glibc}"
+    if build.macos and not host.macos:
+        needs["the release in `os`"] = f"macOS {build.macos}"
+    if build.cuda and host.has_gpu and not host.jetpack:
+        floor = lowest_driver(build.cuda, host.system, matrix.catalog)
+        if floor and not host.driver:
+            needs["`driver`"] = f"driver {driver_name(floor)}"
+        if build.kernels.sm and not host.gpus:
+            needs["`gpu`"] = f"a GPU from {build.kernels.sm[0]} to {build.kernels.sm[-1]}"
+        if not build.kernels.sm:
+            message = "Unchecked: the matrix does not know which GPUs this build has kernels for."
+            yield Finding("fact-unchecked", "note", message)
+    if needs:
+        message = f"Unchecked: the build needs {listed(needs.values())}."
+        yield Finding("fact-unchecked", "note", message, f"State {listed(needs)}.")
+
+
+def _driver_older_than_gpu(matrix: Matrix, host: Host) -> Iterator[Finding]:
+    """No driver knows a GPU from before the first CUDA that compiles for its family."""
+    for gpu in host.gpus:
+        toolkits = (cuda for _, cuda in sorted(matrix.catalog.cuda.items()))
+        first = next((c for c in toolkits if c.sm_max and c.sm_max.major >= gpu.sm.major), None)
+        floor = first.full_driver.get(host.system) if first else None
+        if host.driver and floor and not driver_meets(host.driver, version(str(floor.major))):
+            message = f"Driver {host.stated.driver} is older than the {gpu}, and cannot drive it."
+            yield Finding(
+                "driver-too-old", "warning", message, f"Update to {floor.major} or later."
+            )
+
+
+def _peculiarities(build: Build, matrix: Matrix, host: Host, wish: Wish) -> Iterator[Finding]:
+    if not is_fully_supported(build, host, matrix):
+        yield Finding(
+            "driver-minor-compatibility",
+            "note",
+            f"Driver {host.stated.driver} runs CUDA {build.cuda} through minor-version "
+            "compatibility, so kernels that are compiled at run time from PTX may fail.",
+            "Update the driver, or set `cuda` to the version that nvidia-smi shows.",
+        )
+    known = (server_build(build, host, gpu, matrix) for gpu in host.gpus)
+    for note in filter(None, [build.note, *(row.note for row in known if row)]):
+        yield Finding("build-note", "note", f"{build}: {note}")
+    if version(build.torch).is_prerelease:
+        message = f"torch {build.torch} is a snapshot from before the release of {build.release}."
+        yield Finding("vendor-snapshot", "note", message)
+    for name, package in build.packages.items():
+        if package.tag and name in wish.names:
+            message = f"{name} {package.version} has no wheel for this torch, and will be compiled."
+            fix = "`envgen lock` writes an install.sh that does it."
+            yield Finding("builds-from-source", "note", message, fix)
+
+
+def _costs(build: Build, matrix: Matrix, host: Host, wish: Wish) -> Iterator[Finding]:
+    """What a default or a ceiling takes away without the user's noticing."""
+    own = best(matrix, host, wish) or build
+    if not host.stated.python and host.python_for(wish.installer):
+        freer = best(matrix, replace(host, stock_python=None), wish)
+        if freer and freer.release > own.release:
+            python = pythons_for(freer, replace(host, stock_python=None), wish)[-1]
+            yield Finding(
+                "newer-torch-possible",
+                "note",
+                f"The system's Python {host.stock_python} stops at torch {own.release}; "
+                f"Python {python} would allow {freer.release}.",
+                f'Set `python = "{python}"`.',
+            )
+    if host.stated.cuda and not host.jetpack:
+        # With no other fact about the GPU, dropping the ceiling would mean a CPU machine.
+        ceiling = None if host.gpus or host.driver else max(matrix.catalog.cuda)
+        freer = best(matrix, replace(host, cuda=ceiling), wish)
+        if freer and freer.release > own.release:
+            yield Finding(
+                "newer-torch-possible",
+                "note",
+                f"`cuda` {host.cuda} stops at torch {own.release}; "
+                f"CUDA {freer.cuda} would allow {freer.release}.",
+                "Wheels bring their own CUDA: state `driver` instead of `cuda`, unless you "
+                "compile extensions with that toolkit.",
+            )
+
+
+def _inferred_facts(build: Build, matrix: Matrix, host: Host, wish: Wish) -> list[str]:
+    keys = {*build.inferred, *(["sm"] if build.kernels.inferred else [])}
+    keys -= set(COMPANIONS) - wish.names
+    if not host.gpus:
+        keys.discard("sm")
+    facts = [words for key, words in _INFERRED.items() if key in keys]
+    facts += [f"the compute capability of {gpu.name}" for gpu in host.gpus if gpu.inferred]
+    if host.jetpack and "cuda" in host.jetpack.inferred:
+        facts.append(f"the CUDA of L4T {host.jetpack.l4t}")
+    if system := matrix.catalog.systems.get(host.os):
+        used = {"glibc": host.stated.glibc, "python": host.stated.python or wish.installer != "pip"}
+        unstated = [key for key, stated in used.items() if key in system.inferred and not stated]
+        facts += [f"the {key.replace('python', 'Python')} of {host.os}" for key in unstated]
+    toolkit = matrix.catalog.cuda.get(build.cuda) if build.cuda else None
+    if host.driver and toolkit and host.system in toolkit.inferred:
+        facts.append(f"the driver of CUDA {build.cuda}")
+    return facts

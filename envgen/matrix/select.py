@@ -1,0 +1,123 @@
+"""Ranking the builds that fit a host."""
+
+from dataclasses import dataclass
+
+from envgen.host.model import Host
+from envgen.matrix.fit import Obstacle, driver_meets, unusable, unwanted
+from envgen.matrix.model import Build, Matrix
+from envgen.matrix.wish import Wish
+from envgen.versions import python_key, version
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    build: Build
+    unwanted: tuple[Obstacle, ...]
+    unusable: tuple[Obstacle, ...]
+
+    @property
+    def obstacles(self) -> tuple[Obstacle, ...]:
+        return self.unwanted + self.unusable
+
+    @property
+    def distance(self) -> tuple[int, bool, int]:
+        """How far from fitting: to want another build is more to ask than to change a fact."""
+        return len(self.unwanted), bool(self.build.status), len(self.unusable)
+
+    def __str__(self) -> str:
+        return f"{self.build} {self.obstacles[0].message}"
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    """Both are best first."""
+
+    builds: tuple[Build, ...]
+    rejected: tuple[Rejection, ...]
+
+
+def rank(matrix: Matrix, host: Host, wish: Wish) -> Ranking:
+    fitting, rejected = [], []
+    for build in _by_preference(matrix, host, wish):
+        against = tuple(unwanted(build, host, wish)), tuple(unusable(build, host, wish, matrix))
+        if any(against):
+            rejected.append(Rejection(build, *against))
+        else:
+            fitting.append(build)
+    return Ranking(tuple(fitting), tuple(rejected))
+
+
+def best(matrix: Matrix, host: Host, wish: Wish) -> Build | None:
+    """The first of `rank`, without the cost of the rest."""
+    for build in _by_preference(matrix, host, wish):
+        if not any(unwanted(build, host, wish)) and not any(unusable(build, host, wish, matrix)):
+            return build
+    return None
+
+
+def pythons_for(build: Build, host: Host, wish: Wish) -> tuple[str, ...]:
+    """The host's Python or, where that is open, all that fit, newest first."""
+    if python := host.python_for(wish.installer):
+        return (python,)
+    pythons = sorted(build.pythons(wish.names), key=python_key, reverse=True)
+    return tuple(python for python in pythons if not python.endswith("t")) or tuple(pythons)
+
+
+def needs_compiler(build: Build, wish: Wish) -> bool:
+    return any(package.tag for name, package in build.packages.items() if name in wish.names)
+
+
+def tier(build: Build, host: Host, wish: Wish) -> tuple[bool, ...]:
+    """What counts before the release does. Higher is better."""
+    return (
+        host.has_gpu or build.variant == "cpu",
+        not needs_compiler(build, wish),
+        bool(build.cuda and host.cuda and build.cuda.major == host.cuda.major),
+    )
+
+
+def _by_preference(matrix: Matrix, host: Host, wish: Wish) -> list[Build]:
+    sources = list(matrix.sources.values())
+    default = next(source for source in sources if source.installer == wish.installer)
+    # Between equals the later source wins, so that a user's own beats a shipped one.
+    order = {source.name: position for position, source in enumerate(sources)}
+
+    def preference(build: Build) -> tuple[object, ...]:
+        return (
+            tier(build, host, wish),
+            build.release,
+            build.cuda is not None and build.cuda == host.cuda,
+            is_fully_supported(build, host, matrix),
+            build.source is default,
+            build.cuda or version("0"),
+            version(version(build.torch).public),
+            build.source.kind != "files" or bool(build.packages["torch"].sha256),
+            order[build.source.name],
+        )
+
+    platform = host.platform
+    candidates = [b for b in matrix.builds if b.platform == platform and _in_scope(b, host, wish)]
+    return sorted(candidates, key=preference, reverse=True)
+
+
+def _in_scope(build: Build, host: Host, wish: Wish) -> bool:
+    """Whether the build is even a question here; the others are not reported as rejected."""
+    if build.l4t is not None and not host.jetpack:
+        return False
+    if not build.variant.startswith(("cpu", "cu")) and not wish.accelerator:
+        return False
+    if wish.installer == "pip":
+        return build.source.installer == "pip"
+    if wish.sources:
+        return build.source.name in wish.sources
+    # In a conda environment on a Jetson, pip brings the vendor's torch.
+    return build.source.installer == "conda" or (bool(host.jetpack) and build.variant != "cpu")
+
+
+def is_fully_supported(build: Build, host: Host, matrix: Matrix) -> bool:
+    """False where the driver runs the build's CUDA only through minor-version compatibility."""
+    if not (host.driver and build.cuda):
+        return True
+    toolkit = matrix.catalog.cuda.get(build.cuda)
+    floor = toolkit.full_driver.get(host.system) if toolkit else None
+    return floor is not None and driver_meets(host.driver, floor)

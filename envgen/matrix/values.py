@@ -1,0 +1,103 @@
+"""Parsers for the values in matrix files, manifests and records."""
+
+import datetime
+import re
+from collections.abc import Iterable
+from functools import cache
+from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from envgen.document import BadValueError
+from envgen.versions import python_key, version
+
+
+@cache
+def parse_pythons(text: str) -> frozenset[str]:
+    """`2.7 3.10-3.12 3.13t-3.14t`."""
+    pythons = set()
+    for span in text.split():
+        first, _, last = span.partition("-")
+        major, low, free_threaded = python_key(first)
+        high = min(python_key(last or first)[1], 99)
+        pythons |= {f"{major}.{minor}{'t' * free_threaded}" for minor in range(low, high + 1)}
+    return frozenset(pythons)
+
+
+def format_pythons(pythons: Iterable[str]) -> str:
+    spans: list[list[str]] = []
+    for python in sorted(pythons, key=lambda p: (p.endswith("t"), python_key(p))):
+        major, minor, free_threaded = python_key(python)
+        if spans and python_key(spans[-1][-1]) == (major, minor - 1, free_threaded):
+            spans[-1][1:] = [python]
+        else:
+            spans.append([python])
+    return " ".join("-".join(span) for span in spans)
+
+
+@cache
+def parse_sms(text: str) -> tuple[Version, ...]:
+    return tuple(version(sm) for sm in text.replace(";", " ").split())
+
+
+def parse_version(text: str) -> str:
+    return str(version(text))
+
+
+def parse_platform(text: str) -> str:
+    if not re.fullmatch(r"(linux|windows|macos)-(x86_64|aarch64|s390x)", text):
+        raise BadValueError(f"unknown platform `{text}`", "Write it like `linux-aarch64`.")
+    return text
+
+
+def parse_date(text: str) -> datetime.date:
+    try:
+        return datetime.date.fromisoformat(text.strip()[:10].replace("/", "-"))
+    except ValueError:
+        raise BadValueError(f"`{text}` is no date", "Write it like 2026-01-31.") from None
+
+
+def parse_name(text: str) -> str:
+    """A distribution's name, in its canonical form."""
+    try:
+        return canonicalize_name(text.strip(), validate=True)
+    except ValueError:
+        raise BadValueError(f"`{text}` is no package name", "Give the name alone.") from None
+
+
+def parse_url(text: str) -> str:
+    """An address that is safe to commit, and to write on a line of a requirements file."""
+    url = text.strip().rstrip("/")
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https", "file") or re.search(r"[\s\x00-\x1f\"'`$\\]", url):
+        raise BadValueError(f"`{text}` is no address", "Write it like https://example.org/simple.")
+    if "@" in parts.netloc:
+        raise BadValueError(
+            "the address holds credentials, which would be committed with the lock",
+            "Put them in ~/.netrc or in the environment instead.",
+        )
+    return url
+
+
+def parse_wheel_name(text: str) -> str:
+    if not re.fullmatch(r"[\w.+!-]+", text):
+        raise BadValueError(f"`{text}` is no wheel's name", "Give the file's name alone.")
+    parse_wheel_filename(text)
+    return text
+
+
+def parse_sha256(text: str) -> str:
+    digest = text.strip().lower().removeprefix("sha256:")
+    if not re.fullmatch(r"[0-9a-f]{64}", digest):
+        raise BadValueError("is no SHA-256", "Give the 64 digits that `sha256sum` prints.")
+    return digest
+
+
+def parse_word(text: str) -> str:
+    """A name that may become part of a path, an address or a variable."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}", text):
+        raise BadValueError(
+            f"`{text}` cannot be used as a name", "Use letters, digits, `-`, `_` and `.`."
+        )
+    return text

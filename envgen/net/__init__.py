@@ -1,0 +1,1 @@
+"""Indexes, mirrors and downloads."""

@@ -1,0 +1,130 @@
+"""One cache of downloaded files, keyed by their hash. Downloads resume and retry."""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from envgen.document import MEBIBYTE
+from envgen.errors import OutsideError
+from envgen.files import cache_dir, writing
+from envgen.net import http
+from envgen.net.http import Place, UnreachableError
+from envgen.net.pages import local_path, with_login_of
+
+Progress = Callable[[int, int | None], None]  # bytes so far, and in all
+READ_SECONDS = 30.0
+ATTEMPTS_WITHOUT_PROGRESS = 2
+ATTEMPTS = 20
+
+
+def cached(sha256: str, filename: str) -> Path | None:
+    path = _place_in_cache(sha256, filename)
+    return path if sha256 and path.is_file() else None
+
+
+def download(
+    url: str, filename: str, sha256: str, place: Place, progress: Progress | None = None
+) -> Path:
+    """The file in the cache, under its own name in a folder named by its hash.
+
+    An empty `sha256` accepts what is served; the folder's name then tells the hash.
+    """
+    if found := cached(sha256, filename):
+        return found
+    key = sha256 or hashlib.sha256(url.encode()).hexdigest()
+    partial = cache_dir() / "partial" / key
+    with writing(partial.parent):
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(partial.with_suffix(".lock")):
+            if found := cached(sha256, filename):
+                return found
+            if not sha256:
+                partial.unlink(missing_ok=True)  # nothing would tell if the file has changed since
+            resumed = partial.exists()
+            actual = _fetch(url, filename, partial, place, progress)
+            if resumed and actual != sha256:
+                partial.unlink()
+                actual = _fetch(url, filename, partial, place, progress)
+            _refuse_wrong_file(partial, filename, sha256, actual, place)
+            path = _place_in_cache(actual, filename)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            return partial.replace(path)
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(MEBIBYTE):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _place_in_cache(sha256: str, filename: str) -> Path:
+    return cache_dir() / "files" / Path(sha256).name / Path(filename).name
+
+
+def _refuse_wrong_file(partial: Path, name: str, expected: str, actual: str, place: Place) -> None:
+    import zipfile
+
+    if expected and actual != expected:
+        partial.unlink()
+        raise OutsideError(
+            f"{name} from {place.title} has the SHA-256 {actual}, not the expected {expected}.",
+            "The file was replaced or damaged. If you trust the new one, put its hash in the "
+            "matrix or relock it with `envgen lock -P NAME`.",
+            code="hash-mismatch",
+        )
+    if not expected and name.endswith(".whl") and not zipfile.is_zipfile(partial):
+        partial.unlink()
+        raise UnreachableError(place, f"what it serves as {name} is no wheel; a login page, maybe")
+
+
+def _fetch(url: str, filename: str, partial: Path, place: Place, progress: Progress | None) -> str:
+    if url.startswith("file:"):
+        if not local_path(url).is_file():
+            raise _missing(filename, place, "no such file")
+        shutil.copyfile(local_path(url), partial)
+        return sha256_of(partial)
+    stalled = 0
+    for attempt in range(1, ATTEMPTS + 1):
+        before = partial.stat().st_size if partial.exists() else 0
+        try:
+            _continue(with_login_of(place, url), filename, partial, before, place, progress)
+            break
+        except UnreachableError:
+            began = partial.exists()
+            stalled = 0 if began and partial.stat().st_size > before else stalled + 1
+            if not began or stalled == ATTEMPTS_WITHOUT_PROGRESS or attempt == ATTEMPTS:
+                raise
+    return sha256_of(partial)
+
+
+def _continue(
+    url: str, filename: str, partial: Path, have: int, place: Place, progress: Progress | None
+) -> None:
+    headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={have}-"} if have else {})}
+    patience = READ_SECONDS if have else http.READ_SECONDS
+    with http.get(url, place, headers=headers, read_seconds=patience) as response:
+        if response.status_code == 416:
+            return  # all of it is here already
+        if not response.ok:
+            raise _missing(filename, place, str(response.status_code))
+        done = have if response.status_code == 206 else 0
+        length = response.headers.get("Content-Length", "")
+        total = done + int(length) if length.isdecimal() else None
+        with partial.open("ab" if done else "wb") as file:
+            for chunk in response.iter_content(64 * 1024):
+                done += file.write(chunk)
+                if progress:
+                    progress(done, total)
+
+
+def _missing(filename: str, place: Place, answer: str) -> OutsideError:
+    return OutsideError(
+        f"{place.title} does not serve {filename} ({answer}).",
+        "It may have been removed: relock with `envgen lock -P NAME`, or use a mirror that has it.",
+        code="file-gone",
+    )

@@ -1,0 +1,118 @@
+"""What a target was solved to. A solution holds no address that depends on a mirror."""
+
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from envgen.findings import Finding
+from envgen.matrix.model import cuda_of
+from envgen.versions import release_of
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class File:
+    name: str
+    sha256: str = ""  # empty where nobody states one
+
+
+@dataclass(frozen=True, slots=True)
+class Pin:
+    """A package that pip installs. Where it comes from, by the fields that are set:
+
+    - none: PyPI;
+    - `index`: that simple index, which belongs to `source`;
+    - `url`: that address, of `source` or of the user's own; with `tag`, a repository to compile;
+    - `path`: a folder or file, relative to the manifest.
+    """
+
+    name: str
+    version: str  # empty for a folder, whose version is whatever it holds at the time
+    files: tuple[File, ...] = ()  # those that the target accepts
+    via: tuple[str, ...] = ()  # the packages that need it
+    requested: bool = False  # by the user
+    source: str = ""
+    index: str = ""
+    url: str = ""
+    tag: str = ""
+    path: str = ""
+    editable: bool = False
+
+    @property
+    def is_hashed(self) -> bool:
+        return bool(self.files) and all(file.sha256 for file in self.files)
+
+    @property
+    def is_sdist(self) -> bool:
+        return bool(self.files) and not any(file.name.endswith(".whl") for file in self.files)
+
+
+@dataclass(frozen=True, slots=True)
+class CondaPin:
+    name: str
+    version: str
+    build: str
+    channel: str  # by name, unless the user gave its address
+    subdir: str
+    filename: str
+    sha256: str = ""
+    md5: str = ""
+    depends: tuple[str, ...] = ()
+    pypi_name: str = ""  # set for a Python package
+
+
+@dataclass(frozen=True, slots=True)
+class Torch:
+    """Which build of the matrix was taken, and what it needs of a machine."""
+
+    version: str
+    variant: str
+    source: str
+    glibc: str = ""
+    glibc_below: str = ""
+    driver: str = ""
+    sm: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+    why_not_newer: str = ""
+
+    @property
+    def release(self) -> Version:
+        return release_of(self.version)
+
+    @property
+    def cuda(self) -> Version | None:
+        return cuda_of(self.variant)
+
+
+@dataclass(frozen=True, slots=True)
+class Solution:
+    python: str
+    torch: Torch | None = None
+    pins: tuple[Pin, ...] = ()  # by name
+    conda: tuple[CondaPin, ...] = ()  # by name
+    channels: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    def versions(self) -> dict[str, str]:
+        """Every Python package by its PyPI name, whichever installer brings it."""
+        from_conda = {pin.pypi_name: pin.version for pin in self.conda if pin.pypi_name}
+        return from_conda | {pin.name: pin.version for pin in self.pins if pin.version}
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Hold:
+    """`target` keeps the rest of its group on an older `name` than the `newest` they could have."""
+
+    name: str
+    target: str
+    newest: str
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Parity:
+    """Why the targets are as equal as they are."""
+
+    groups: tuple[tuple[str, ...], ...] = ()  # the targets that were solved together
+    reasons: tuple[tuple[str, str], ...] = ()  # for each package that differs
+    holds: tuple[Hold, ...] = ()
+    findings: tuple[Finding, ...] = ()
