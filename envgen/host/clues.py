@@ -1,0 +1,69 @@
+"""What was seen of a machine, before it is weighed: the probe's lines, or pasted text's."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+LENGTH_LIMIT = 400
+
+# Lines of the stand-alone probe that hold a clue among other words.
+_WITHIN = {
+    "libc": ("glibc", r"(?i)(?:glibc|gnu libc).*?(2\.\d+)$"),
+    "nvrm": ("driver", r"\s(\d{3}\.[\d.]+)"),
+    "tegra-release": ("l4t", r"R(\d+) \(release\), REVISION: (\d+\.\d+)"),
+    "l4t": ("l4t", r"^(\d+\.\d+(?:\.\d+)?)"),
+    "cudart": ("toolkit", r"^(\d+\.\d)"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Clue:
+    """`key` is a fact's, or one of these:
+
+    kernel    its name and release         board      a Jetson's model, part or SoC
+    ceiling   the driver's newest CUDA     toolkit    an installed CUDA
+    inside    `container` or `cluster`     card       a vendor whose GPU is present
+    libcuda   a Jetson's driver library    smi-error  why nvidia-smi failed
+    probe     the script's first and last lines
+    """
+
+    key: str
+    value: str
+    sm: str = ""  # a GPU's compute capability, where it was told too
+
+
+def values(clues: Iterable[Clue], key: str) -> list[str]:
+    return list(dict.fromkeys(clue.value for clue in clues if clue.key == key))
+
+
+def read_probe_output(text: str) -> Iterator[Clue]:
+    """Login banners, and labels such as srun's `0: `, are passed over."""
+    for key, line in re.findall(r"(?m)(?:^|\s)envgen\.([a-z0-9-]{1,20})=(.*)", text):
+        value = printable(line)
+        if key == "smi":
+            yield from read_smi_row(value)
+        elif key == "python":
+            number = re.search(r"\d\.\d+", value)
+            yield Clue(key, number[0] + "t" * ("free-threading" in value) if number else value)
+        elif key == "libc" and "musl" in value:
+            yield Clue("libc", "musl")
+        elif key in _WITHIN:
+            name, pattern = _WITHIN[key]
+            if found := re.search(pattern, value):
+                yield Clue(name, ".".join(found.groups()))
+        else:
+            yield Clue(key, value)
+
+
+def read_smi_row(row: str) -> Iterator[Clue]:
+    """`name, driver` or `name, driver, capability`, where nvidia-smi may put `[N/A]`."""
+    name, driver, sm, *_ = (*(cell.strip() for cell in row.split(",")), "", "")
+    if name and driver:
+        yield Clue("gpu", name, sm if re.fullmatch(r"\d\d?\.\d", sm) else "")
+    if driver[:1].isdigit():
+        yield Clue("driver", driver)
+
+
+def printable(text: str) -> str:
+    """Another machine's words end up on the terminal and in comments."""
+    return " ".join(re.sub(r"[^ -~]", " ", text[:LENGTH_LIMIT]).split())

@@ -1,0 +1,79 @@
+"""Asking a machine what it is: this one, or another over ssh."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from envgen.errors import InputError, OutsideError
+from envgen.host.catalog import Catalog
+from envgen.host.clues import Clue, read_probe_output, read_smi_row
+from envgen.host.facts import Facts
+from envgen.host.weigh import Survey, weigh
+from envgen.process import run
+
+_TIMEOUT = 120
+_FINISHED = Clue("probe", "end")
+
+
+def script() -> str:
+    """The stand-alone probe, with Unix line ends however it was checked out."""
+    return Path(__file__).with_name("probe.sh").read_text(encoding="utf-8")
+
+
+def this_machine(catalog: Catalog) -> Facts:
+    return survey_here(catalog).facts
+
+
+def survey_here(catalog: Catalog) -> Survey:
+    if sys.platform == "win32":
+        return weigh(_windows_clues(), catalog)
+    # The user's PATH may be cut down to an environment's, without sh and its tools.
+    path = os.pathsep.join(filter(None, [os.environ.get("PATH"), os.defpath]))
+    finished = run(["sh"], stdin=script(), env={**os.environ, "PATH": path}, timeout=_TIMEOUT)
+    return weigh(read_probe_output(finished.checked().stdout), catalog)
+
+
+def survey_over_ssh(destination: str, catalog: Catalog) -> Survey:
+    """Through the user's own ssh, with its configuration and its prompts."""
+    if destination.startswith("-") or destination.split() != [destination]:
+        raise InputError(
+            f"`{destination}` is no ssh destination.",
+            "Give user@host, ssh://user@host:port or a name from ~/.ssh/config.",
+        )
+    finished = run(["ssh", "-T", "--", destination, "sh"], stdin=script(), on_terminal=True)
+    clues = list(read_probe_output(finished.stdout))
+    if _FINISHED not in clues:
+        raise OutsideError(
+            f"The probe did not finish on {destination}: ssh ended with status "
+            f"{finished.returncode}.",
+            "Check that ssh logs in there, or carry over the script that `envgen probe --script` "
+            "prints.",
+        )
+    return weigh(clues, catalog)
+
+
+def _windows_clues() -> Iterator[Clue]:
+    """What the script would print, were there a shell for it."""
+    import platform
+
+    yield from (_FINISHED, Clue("os", "windows"), Clue("arch", platform.machine()))
+    # The Microsoft Store's stand-in for a missing Python fails, and prints no version.
+    for name in ("python", "python3", "py"):
+        if (said := _output(name, "-VV")).startswith("Python 3"):
+            yield from read_probe_output(f"envgen.python={said}")
+            break
+    for fields in ("name,driver_version,compute_cap", "name,driver_version"):
+        if rows := _output("nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"):
+            for row in rows.splitlines():
+                yield from read_smi_row(row)
+            break
+
+
+def _output(name: str, *arguments: str) -> str:
+    program = shutil.which(name)
+    if program is None:
+        return ""
+    finished = run([program, *arguments], timeout=_TIMEOUT)
+    return "" if finished.returncode else finished.stdout.strip()
