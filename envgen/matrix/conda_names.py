@@ -1,0 +1,53 @@
+"""One package's name on PyPI and on conda-forge."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from packaging.utils import canonicalize_name
+
+from envgen.document import read_toml
+from envgen.files import matrices_dir
+from envgen.matrix.values import parse_name
+
+
+@dataclass(frozen=True, slots=True)
+class CondaNames:
+    """A name that the table lacks is the same on both, though conda may spell `-` as `_` or `.`."""
+
+    renamed: Mapping[str, tuple[str, ...]]  # by PyPI's name
+    other_software: frozenset[str]
+    shorter_versions: frozenset[str]  # PyPI's names, whose versions have a number more than conda's
+
+    def to_conda(self, pypi_name: str) -> str | None:
+        """`None` where conda's package of that name is other software."""
+        name = canonicalize_name(pypi_name)
+        if name in self.renamed:
+            return self.renamed[name][0]
+        return None if name in self.other_software else name
+
+    def to_pypi(self, conda_name: str) -> str | None:
+        """`None` where PyPI's package of that name is other software."""
+        return next(iter(self.supplies(conda_name)), None)
+
+    def supplies(self, conda_name: str) -> tuple[str, ...]:
+        """Every PyPI name that a conda package stands for: `py-opencv` has four."""
+        name = canonicalize_name(conda_name)
+        found = tuple(
+            pypi_name
+            for pypi_name, spellings in self.renamed.items()
+            if name in map(canonicalize_name, spellings)
+        )
+        return found or (() if name in self.other_software or name in self.renamed else (name,))
+
+
+@cache
+def load_conda_names() -> CondaNames:
+    file = read_toml(matrices_dir() / "conda-names.toml").only(("about", "renamed", "names"))
+    renamed = file.table("renamed")
+    names = file.table("names").only(("other-software", "shorter-versions"))
+    return CondaNames(
+        {renamed.named(name, parse_name): renamed.each(name, str) for name in renamed},
+        frozenset(names.each("other-software", parse_name)),
+        frozenset(names.each("shorter-versions", parse_name)),
+    )
