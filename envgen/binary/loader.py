@@ -31,9 +31,7 @@ _EXECUTABLE_STACK_TUNABLE = "glibc.rtld.execstack=2"
 
 
 class Process:
-    def __init__(
-        self, system: System, program: Loaded, variables: Mapping[str, str], occasion: str = ""
-    ) -> None:
+    def __init__(self, system: System, program: Loaded, variables: Mapping[str, str]) -> None:
         """Start `program`. Of the environment's `variables`, those of the loader count."""
         library_path = variables.get("LD_LIBRARY_PATH", "")
         folders = tuple(re.split("[:;]", library_path)) if library_path else ()
@@ -47,9 +45,9 @@ class Process:
         self._admit(program, program.elf.soname)
         self._admit_interpreter()
         wanted = [*variables.get("LD_PRELOAD", "").replace(":", " ").split(), *system.preload]
-        attempts = [self._get(name, program, None, occasion, Way.PRELOAD) for name in wanted]
+        attempts = [self._get(name, program, None, "", Way.PRELOAD) for name in wanted]
         preloaded = [attempt for attempt in attempts if isinstance(attempt, Loaded)]
-        new, problems = self._load_needs([program, *preloaded], occasion)
+        new, problems = self._load_needs([program, *preloaded], "")
         self._global = dict.fromkeys(self._files.values())
 
         # The loader complains of these preloads, and goes on without them.
@@ -138,10 +136,9 @@ class Process:
         return loaded
 
     def _admit_interpreter(self) -> None:
-        if self.program.elf.interpreter:
-            found = self.search.find(self.program.elf.interpreter, self.program)
-            if isinstance(found, Loaded):
-                self._needs[self._admit(found, found.path.name)] = ()
+        name = self.program.elf.interpreter
+        if name and (found := self.search.locate(name, self.program)):
+            self._needs[self._admit(found, found.path.name)] = ()
 
     def _load_needs(
         self, first: Iterable[Loaded], occasion: str

@@ -42,6 +42,10 @@ class Search:
                 passed_over.append(PassedOver(path, f"is built for {elf.arch}", elf.arch))
         return NotFound(needer, name, tuple(dict.fromkeys(passed_over)))
 
+    def locate(self, library: Path | str, needer: Loaded) -> Loaded | None:
+        found = self.find(library, needer)
+        return found if isinstance(found, Loaded) else None
+
     def _places(
         self, name: Path | str, needer: Loaded
     ) -> Iterator[tuple[Way, Loaded | None, Iterable[Path]]]:

@@ -1,0 +1,124 @@
+"""`envgen doctor`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from envgen.cli import options
+from envgen.cli.output import Report, reporting, wrapped
+from envgen.diagnose.environment import Examination, examine
+from envgen.errors import InputError
+from envgen.lock.project import open_lock
+from envgen.manifest.arguments import MACHINE_KEYS
+from envgen.prose import counted, listed
+
+
+@click.command("doctor")
+@click.option(
+    "--prefix",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="An environment, or its Python. Default: the active one.",
+)
+@click.option(
+    "--import",
+    "imports",
+    metavar="MODULE",
+    multiple=True,
+    help="Judge only these imports, in this order; repeats.",
+)
+@click.option("--run", is_flag=True, help="Also import for real, and run a matmul and nms.")
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 86400),
+    default=180,
+    metavar="SECONDS",
+    help="The time limit of --run. Default: 180.",
+)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@options.target_option
+@options.manifest_option
+@click.option(
+    "--root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Take the system's files from a mounted image or sysroot.",
+)
+@options.machine_options
+@reporting()
+def command(
+    prefix: Path | None,
+    imports: tuple[str, ...],
+    run: bool,
+    timeout: int,
+    strict: bool,
+    target: str | None,
+    manifest: Path | None,
+    root: Path | None,
+    **facts: Any,
+) -> Report:
+    """Tell what will fail on import, and why, without importing.
+
+    It checks torch first, then each other package's extensions. With -t, it also holds the
+    environment against that target's lock. Flags such as --gpu describe another machine to
+    judge for.
+
+    \b
+    Example:
+      envgen doctor
+      envgen doctor --prefix ~/envs/robot --import torch --import cv2
+    """
+    lock = open_lock(manifest) if target else None
+    locked = lock.record.target(target) if lock and target else None
+    described = any(facts[key] for key in MACHINE_KEYS if key != "python")
+    chosen = options.chosen_target(target, manifest, facts) if described else None
+    source = chosen or (lock.target(target) if lock and target else None)
+    found = examine(
+        prefix,
+        imports=_module_names(imports),
+        locked=locked,
+        host=chosen.host if chosen else None,
+        matrix=source.matrix if source else None,
+        root=root,
+        run_for=timeout if run else None,
+    )
+    warned = any(finding.severity == "warning" for finding in found.findings)
+    return Report(_summary(found), _data(found), found.findings, failed=strict and warned)
+
+
+def _module_names(given: tuple[str, ...]) -> list[str]:
+    names = [name for text in given for name in text.replace(",", " ").split()]
+    for name in names:
+        if not all(part.isidentifier() for part in name.split(".")):
+            fix = "Give the name that follows `import`, such as `cv2` for opencv-python."
+            raise InputError(f"--import: `{name}` is no module's name.", fix)
+    return names
+
+
+def _summary(found: Examination) -> str:
+    rows = {
+        "Environment": str(found.environment),
+        "Machine": str(found.host),
+        "Torch": listed(found.family) or "not installed",
+        "Checked": counted(found.extensions, "compiled module"),
+        "Ran": ", ".join(found.ran),
+    }
+    lines = [wrapped(text, f"{title:13}", " " * 13) for title, text in rows.items() if text]
+    if all(finding.severity == "note" for finding in found.findings):
+        lines += ["", "No problem found."]
+    return "\n".join(lines)
+
+
+def _data(found: Examination) -> dict[str, object]:
+    environment = found.environment
+    torch = next((member for member in found.family if member.name == "torch"), None)
+    return {
+        "prefix": str(environment.prefix),
+        "kind": environment.kind,
+        "python": environment.python or None,
+        "packages": {member.name: str(member.version or "") for member in found.family},
+        "cuda": str(torch.cuda) if torch and torch.cuda else None,
+        "extensions": found.extensions,
+        "ran": list(found.ran),
+    }

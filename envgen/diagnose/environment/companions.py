@@ -1,0 +1,151 @@
+"""torchvision and torchaudio against the torch beside them, and torch against a second torch."""
+
+from collections.abc import Iterator, Sequence
+
+from packaging.specifiers import Specifier
+from packaging.version import Version
+
+from envgen.binary.objects import NotFound, SymbolsMissing
+from envgen.diagnose import remedies
+from envgen.diagnose.environment.family import Member, member_at, parse_version
+from envgen.diagnose.environment.knowledge import knowledge
+from envgen.diagnose.environment.session import Failure
+from envgen.diagnose.environment.source import Certainty
+from envgen.diagnose.environment.subject import Subject
+from envgen.findings import Finding, Severity
+from envgen.prose import listed
+from envgen.versions import release_of, version
+
+_SITES = {
+    "PYTHONPATH": "on PYTHONPATH",
+    "stdlib": "in the standard library",
+    "own": "in the environment",
+    "user": "in the user's site-packages",
+    "system": "in the system's site-packages",
+    "pth": "in a folder that a .pth file adds",
+}
+
+
+def misses_torch(failure: Failure) -> bool:
+    """Whether the file was built for a torch with other parts or other symbols."""
+    problem = failure.problem
+    if isinstance(problem, NotFound):
+        return problem.name in knowledge().libraries.torch
+    return isinstance(problem, SymbolsMissing) and any(
+        knowledge().family_of(str(symbol)) == "torch" for symbol in problem.symbols
+    )
+
+
+def mismatch(
+    companion: Member, failures: Sequence[Failure], loads: bool, subject: Subject
+) -> Finding | None:
+    """`failures` are the companion's. `loads` says that the model has seen its extension load."""
+    torch = subject.torch
+    if torch is None:
+        return None
+    evidence = [failure for failure in failures if misses_torch(failure)]
+    other_cuda, other_release = _other_cuda(companion, torch), _other_release(companion, subject)
+    reasons = list(filter(None, [other_release, other_cuda, *map(_in_words, evidence[:1])]))
+    severity: Severity = subject.after_import if loads else "error"
+    if other_cuda or any(failure.certainty is Certainty.SURE for failure in evidence):
+        severity = "error"
+    if not reasons and companion.variant == "cpu" and torch.cuda:
+        reasons, severity = ["it has no CUDA kernels, so its operators fail on the GPU"], "warning"
+    if not reasons:
+        return None
+    message = f"{companion} was not built for {torch}: {'; '.join(reasons)}."
+    return Finding("torch-companion-mismatch", severity, message, _fix(companion, torch, subject))
+
+
+def _fix(companion: Member, torch: Member, subject: Subject) -> str:
+    if torch.distribution and torch.distribution.from_conda:
+        command = f"{subject.environment.conda() or remedies.CONDA} {companion.name}"
+        return f"Take {companion.name} from the conda channel that torch came from:\n  {command}"
+    return remedies.companion_mismatch(
+        subject.matrix,
+        companion.name,
+        torch.version.public if torch.version else "",
+        torch.index_variant,
+        jetson=subject.host.jetpack is not None and not torch.index_variant,
+        pip=subject.environment.pip(),
+    )
+
+
+def _in_words(failure: Failure) -> str:
+    problem = failure.problem
+    if isinstance(problem, SymbolsMissing):
+        return f"{problem.needer.shown} needs the symbol {problem.symbols[0]}, which torch lacks"
+    assert isinstance(problem, NotFound)
+    return f"{problem.needer.shown} needs {problem.name}, which torch lacks"
+
+
+def _other_cuda(companion: Member, torch: Member) -> str:
+    if not companion.cuda or not torch.variant:
+        return ""
+    numbers = knowledge().packages[companion.name].cuda_numbers
+    if torch.cuda and torch.cuda.release[:numbers] == companion.cuda.release[:numbers]:
+        return ""
+    return f"it is for CUDA {companion.cuda}"
+
+
+def _other_release(companion: Member, subject: Subject) -> str:
+    """By its own requirement or, where it states none, by the matrix."""
+    if not (subject.torch and subject.torch.version and companion.version):
+        return ""
+    torch = release_of(str(subject.torch.version))
+    required = companion.distribution.requirements() if companion.distribution else []
+    clauses = [c for r in required if r.name == "torch" and not r.marker for c in r.specifier]
+    if clauses:
+        unmet = [f"torch{clause}" for clause in clauses if not _meets(clause, torch)]
+        return f"it requires {listed(unmet)}" if unmet else ""
+    partners = [
+        version(number)
+        for number, release in subject.matrix.releases.items()
+        if (own := release.companions.get(companion.name))
+        and version(own).release[:2] == companion.version.release[:2]
+    ]
+    known = any(
+        number.release[:2] == torch.release[:2] for number in map(version, subject.matrix.releases)
+    )
+    if known and partners and all(p.release[:2] != torch.release[:2] for p in partners):
+        return f"it goes with torch {max(partners)}"
+    return ""
+
+
+def _meets(clause: Specifier, torch: Version) -> bool:
+    """On release numbers, since vendors and nightlies spell the rest in their own ways."""
+    if clause.operator == "==" and (pinned := parse_version(clause.version)):
+        return release_of(str(pinned)) == torch
+    return clause.contains(torch, prereleases=True)
+
+
+def second_torch(subject: Subject) -> Iterator[Finding]:
+    copies = subject.modules.copies("torch")
+    if not copies:
+        return
+    used, *hidden = copies
+    members = [member_at(copy, subject.distributions) for copy in copies]
+    for copy, member in zip(hidden, members[1:], strict=True):
+        message = (
+            f"{members[0]} {_SITES[used.site.origin]}, at {members[0].folder}, hides {member} "
+            f"{_SITES[copy.site.origin]}, at {member.folder}."
+        )
+        fix = {
+            "user": "Keep the user's packages out:\n  export PYTHONNOUSERSITE=1",
+            "PYTHONPATH": remedies.drop_from(
+                "PYTHONPATH", str(used.site.folder), subject.variables.get("PYTHONPATH")
+            ),
+        }.get(
+            used.site.origin,
+            f"If you want the hidden one:\n  {subject.environment.pip('uninstall')} torch",
+        )
+        yield Finding("torch-shadowed", "warning", message, fix)
+    records = [d for d in subject.distributions if d.name == "torch" and d.site == used.site]
+    if len({record.version for record in records}) > 1:
+        yield Finding(
+            "torch-shadowed",
+            "warning",
+            f"torch {listed(record.version for record in records)} were installed over each other "
+            f"in {used.site.folder}, so files of both may remain.",
+            "Uninstall torch with each installer until none finds it, then install it once.",
+        )

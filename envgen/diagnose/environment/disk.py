@@ -1,0 +1,44 @@
+"""Looking at an environment's files, any of which may be absent, forbidden, huge or a loop."""
+
+import os
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from envgen.document import MEBIBYTE, decode
+
+TEXT_LIMIT = 4 * MEBIBYTE
+
+
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 - Path's own raises where access is denied
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 - as above
+
+
+def entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as found:
+            return sorted(found, key=lambda entry: entry.name)
+    except (OSError, ValueError):
+        return []
+
+
+def matching(folder: Path, pattern: str) -> list[Path]:
+    """Like `glob`, but dangling links count, since they are what a diagnosis looks for."""
+    paths = [folder]
+    for part in pattern.split("/"):
+        paths = [p / e.name for p in paths for e in entries(p) if fnmatchcase(e.name, part)]
+    return paths
+
+
+def text(path: Path, limit: int = TEXT_LIMIT) -> str:
+    """The start of a file; empty if it cannot be read."""
+    try:
+        if is_file(path):
+            with path.open("rb") as file:
+                return decode(file.read(limit))
+    except OSError:
+        pass
+    return ""

@@ -1,0 +1,137 @@
+"""From a folder to findings."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from envgen.binary.loader import Process
+from envgen.binary.root import Root
+from envgen.diagnose.environment import disk, machine
+from envgen.diagnose.environment.drift import drift_findings, machine_findings
+from envgen.diagnose.environment.family import Member, read_member
+from envgen.diagnose.environment.layout import Environment, active_prefix, read_environment
+from envgen.diagnose.environment.rules import judge
+from envgen.diagnose.environment.subject import Subject
+from envgen.diagnose.environment.trial import Trial, run_trial
+from envgen.findings import Finding, by_importance
+from envgen.host.describe import describe
+from envgen.host.facts import Facts
+from envgen.host.model import Host
+from envgen.host.probe import this_machine
+from envgen.lock.record import LockedTarget
+from envgen.matrix.load import load_matrix
+from envgen.matrix.model import FAMILY, Matrix
+
+_LOADER_CHECKS = (
+    "missing and shadowed libraries, glibc, libstdc++, the executable stack, undefined symbols, "
+    "and the NumPy ABI of packages other than torch"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Examination:
+    environment: Environment
+    host: Host
+    family: tuple[Member, ...]  # those of torch, torchvision and torchaudio that are installed
+    extensions: int  # how many the model of the loader opened
+    ran: tuple[str, ...]  # the steps of the real run that passed
+    findings: tuple[Finding, ...]
+
+
+def examine(
+    prefix: Path | None = None,
+    *,
+    imports: Sequence[str] = (),
+    locked: LockedTarget | None = None,
+    host: Host | None = None,
+    matrix: Matrix | None = None,
+    root: Path | None = None,
+    run_for: float | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Examination:
+    """Examine the environment at `prefix`, or the active one. Only `run_for` runs any of it.
+
+    `imports` is an order to judge in place of the whole environment. `locked` adds drift from the
+    lock. `host` describes a machine to judge for in place of this one, and `root` holds its files.
+    `run_for` is the time limit of a real import, and `variables` stand in for `os.environ`.
+    """
+    variables = os.environ if variables is None else variables
+    matrix = matrix or load_matrix()
+    environment = read_environment(prefix or active_prefix(variables), variables)
+    actual = describe(this_machine(matrix.catalog), matrix.catalog)
+    target = describe(locked.facts, matrix.catalog) if locked else None
+    # A login node has no GPU, but its environment is for the nodes that do.
+    judged_for = host or (target if target and not actual.has_gpu else actual)
+    process, findings = _start(environment, judged_for, host, matrix, Root(root), variables)
+    arch = process.system.arch if process else actual.arch
+    subject = Subject.read(environment, arch, judged_for, matrix, variables, imports)
+
+    judgement = judge(subject, process)
+    findings += judgement.findings
+    if locked and target:
+        if locked.solution.torch and locked.solution.torch.variant == "cpu" and target.has_gpu:
+            findings = [f for f in findings if f.code != "torch-cpu-only"]  # it was asked for
+        findings += drift_findings(locked, subject)
+        findings += machine_findings(locked.name, target, actual)
+    trial = run_trial(subject, run_for, expects_gpu=actual.has_gpu) if run_for else Trial()
+    members = (read_member(name, subject.modules, subject.distributions) for name in FAMILY)
+    return Examination(
+        environment,
+        judged_for,
+        tuple(filter(None, members)),
+        judgement.extensions,
+        trial.passed,
+        by_importance([*findings, *trial.findings]),
+    )
+
+
+def _start(
+    environment: Environment,
+    host: Host,
+    stated: Host | None,
+    matrix: Matrix,
+    root: Root,
+    variables: Mapping[str, str],
+) -> tuple[Process | None, list[Finding]]:
+    """The environment's Python in the model, and what stands in the way of that."""
+    if environment.system != "linux" or sys.platform != "linux":
+        return None, [_unchecked(f"off Linux: {_LOADER_CHECKS}.")]
+    findings = []
+    python = machine.read_python(environment, root)
+    if python is None:
+        findings.append(_no_python(environment))
+        python = machine.assumed_python(host.arch)
+    if "musl" in python.elf.interpreter:
+        return None, [_unchecked(f"with musl's loader: {_LOADER_CHECKS}.")]
+    if machine.runs_here(python, root):
+        system = machine.system_at_hand(python, root, stated, matrix)
+        return Process(system, python, variables), findings
+    arch = python.elf.arch
+    there = host if host.arch == arch else describe(Facts(arch=arch), matrix.catalog)
+    findings.append(
+        _unchecked(
+            f"against a real system: this Python is for {arch}, and its loader "
+            f"{python.elf.interpreter} is not here.",
+            "Give that machine's files with --root, or describe it with flags such as --os.",
+        )
+    )
+    return Process(machine.described_system(arch, there, matrix, root), python, {}), findings
+
+
+def _no_python(environment: Environment) -> Finding:
+    program = environment.executable
+    if program and disk.text(program, 2) == "#!":
+        return _unchecked(f"what {program} loads itself, since it is a script.")
+    return Finding(
+        "python-broken",
+        "error",
+        f"{program or environment.prefix / 'bin/python'} is no program that can be started.",
+        "The Python that the environment was made from has been moved or removed. Make the "
+        "environment anew, with `envgen sync` if it has a lock.",
+    )
+
+
+def _unchecked(what: str, fix: str = "") -> Finding:
+    return Finding("fact-unchecked", "note", f"Unchecked {what}", fix)

@@ -1,0 +1,100 @@
+"""The installed torch against the machine's GPUs and driver."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from envgen.diagnose.environment.family import Kernels, Member, compiled_kernels
+from envgen.diagnose.environment.subject import Subject
+from envgen.findings import Finding
+from envgen.host.catalog import Gpu, sm_name
+from envgen.matrix.fit import driver_meets, lowest_driver, server_build, serves
+from envgen.matrix.model import FAMILY, Build
+from envgen.matrix.select import best
+from envgen.matrix.wish import Wish
+from envgen.prose import listed
+from envgen.versions import release_of
+
+
+def gpu_findings(subject: Subject) -> Iterator[Finding]:
+    torch, host = subject.torch, subject.host
+    if torch is None or not host.has_gpu:
+        return
+    if torch.variant == "cpu":
+        gpu = listed(host.gpus) or "an NVIDIA GPU"
+        message = f"{torch} is built without CUDA, and the machine has {gpu}."
+        yield Finding("torch-cpu-only", subject.after_import, message, _fitting_build(subject))
+    if torch.cuda:
+        yield from _driver(torch, subject)
+        yield from _kernels(torch, subject)
+
+
+def _driver(torch: Member, subject: Subject) -> Iterator[Finding]:
+    host = subject.host
+    floor = lowest_driver(torch.cuda, host.system, subject.matrix.catalog)
+    if host.driver and floor and not driver_meets(host.driver, floor):
+        message = f"{torch} needs driver {floor}, and the machine has {host.stated.driver}."
+        fix = f"{_fitting_build(subject)} Or have the driver updated to {floor} or later."
+    elif not host.driver and host.cuda and torch.cuda and torch.cuda.major > host.cuda.major:
+        whose = f"{host.jetpack}'s driver" if host.jetpack else "the machine"
+        message = f"{torch} needs CUDA {torch.cuda.major}, and {whose} stops at {host.cuda}."
+        fix = _fitting_build(subject)
+    else:
+        return
+    yield Finding("driver-too-old", subject.after_import, message, fix)
+
+
+def _kernels(torch: Member, subject: Subject) -> Iterator[Finding]:
+    if not subject.host.gpus:
+        return
+    build = _in_the_matrix(torch, subject)
+    kernels = compiled_kernels(torch) or Kernels(build.kernels.sm if build else (), ())
+    if not kernels.sm:
+        message = f"Unchecked: nothing tells which GPUs {torch} has kernels for."
+        yield Finding("fact-unchecked", "note", message, "`envgen doctor --run` tries one.")
+        return
+    lacking = [gpu for gpu in subject.host.gpus if not _is_served(gpu, kernels, build, subject)]
+    if not lacking:
+        return
+    message = (
+        f"{torch} has kernels for {listed(map(sm_name, kernels.sm))}, and none for "
+        f"{listed(lacking, 'or')}."
+    )
+    severity = subject.after_import
+    if kernels.ptx and not subject.host.jetpack and all(kernels.ptx[0] <= g.sm for g in lacking):
+        message += " The driver can compile its PTX, which is slow, and cuDNN may still refuse."
+        severity = "warning"
+    yield Finding("gpu-unsupported", severity, message, _fitting_build(subject))
+
+
+def _is_served(gpu: Gpu, kernels: Kernels, build: Build | None, subject: Subject) -> bool:
+    return serves(kernels.sm, gpu.sm, subject.matrix.catalog) or bool(
+        build and server_build(build, subject.host, gpu, subject.matrix)
+    )
+
+
+def _in_the_matrix(torch: Member, subject: Subject) -> Build | None:
+    """Only PyTorch's own builds: a vendor's, or conda's, has the same numbers and other kernels."""
+    record = torch.distribution
+    if not torch.version or (record and (record.from_conda or record.is_for_one_machine)):
+        return None
+    same = (
+        build
+        for build in subject.matrix.builds
+        if build.source.kind in ("pypi", "index")
+        and (build.variant, build.platform) == (torch.variant, subject.host.platform)
+        and build.release == release_of(str(torch.version))
+    )
+    return next(same, None)
+
+
+def _fitting_build(subject: Subject) -> str:
+    python = subject.environment.python
+    host = replace(subject.host, stated=replace(subject.host.stated, python=python))
+    record = subject.torch and subject.torch.distribution
+    installer = "conda" if record and record.from_conda else "pip"
+    names = [name for name in FAMILY if subject.modules.find(name)]
+    command = " ".join(["envgen pick", *names, f"--python {python}" if python else ""]).strip()
+    command += " --installer conda" if installer == "conda" else ""
+    if build := best(subject.matrix, host, Wish(frozenset(names), installer=installer)):
+        return f"Install {build}, which fits; `{command}` on that machine prints the command."
+    return f"No build fits that machine with this Python; `{command}` there says what would help."

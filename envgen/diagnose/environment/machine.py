@@ -1,0 +1,83 @@
+"""The environment's Python, started in the model: on the system at hand or on a described one."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from envgen.binary.elf import Elf
+from envgen.binary.image import DamagedFileError
+from envgen.binary.objects import Loaded, Way
+from envgen.binary.root import Root
+from envgen.binary.system import System, installed_system
+from envgen.diagnose.environment.knowledge import knowledge
+from envgen.diagnose.environment.layout import Environment
+from envgen.diagnose.environment.subject import LIBSTDCXX
+from envgen.host.catalog import JetPack
+from envgen.host.model import Host
+from envgen.matrix.model import Matrix
+
+Described = Mapping[str, tuple[str, ...]]
+
+
+def read_python(environment: Environment, root: Root) -> Loaded | None:
+    """`None` if there is no ELF program to read."""
+    if environment.executable is None:
+        return None
+    try:
+        path = root.resolve(environment.executable)
+        return Loaded(path, root.elf(path))
+    except (DamagedFileError, OSError):
+        return None
+
+
+def assumed_python(arch: str) -> Loaded:
+    return Loaded(Path("python"), Elf(arch, needed=("libc.so.6",)), Way.DESCRIBED)
+
+
+def runs_here(python: Loaded, root: Root) -> bool:
+    """Whether the system at hand has the loader that `python` asks for."""
+    return not python.elf.interpreter or bool(root.data(python.elf.interpreter, 1))
+
+
+def system_at_hand(python: Loaded, root: Root, stated: Host | None, matrix: Matrix) -> System:
+    """The glibc and libstdc++ of `stated` stand in for the installed ones."""
+    system = installed_system(root, python.elf)
+    if stated is None:
+        return system
+    runtimes = {name: top for name, top in _runtimes(stated, matrix).items() if top}
+    return replace(system, described=runtimes, glibc=_glibc(stated))
+
+
+def described_system(
+    arch: str, host: Host, matrix: Matrix, root: Root, also: Iterable[str] = ()
+) -> System:
+    """Only what such a machine is known to have, and the soname patterns in `also`."""
+    known = knowledge().libraries
+    present = [*known.everywhere.globs, *also, *(known.driver.globs if host.has_gpu else ())]
+    if host.jetpack:
+        sdk = [name for library in matrix.libraries if library.jetpack for name in library.sonames]
+        exact = jetpack_sonames(host.jetpack)
+        present += [exact.get(name.removesuffix("*"), name) for name in sdk]
+        present += known.jetson.globs
+    described = {**_runtimes(host, matrix), **dict.fromkeys(present, ())}
+    return System(arch, root, glibc=_glibc(host), described=described)
+
+
+def jetpack_sonames(jetpack: JetPack) -> dict[str, str]:
+    """Patterns for the libraries whose number tells for which JetPack a file was built."""
+    # From CUDA 11 on, the runtime keeps one name through a whole major release.
+    cuda = jetpack.cuda if jetpack.cuda.major < 11 else f"{jetpack.cuda.major}*"
+    cudnn = jetpack.cudnn.partition(".")[0]
+    return {"libcudart.so": f"libcudart.so.{cuda}", "libcudnn*.so": f"libcudnn*.so.{cudnn}*"}
+
+
+def _glibc(host: Host) -> str | None:
+    return str(host.glibc) if host.glibc else None
+
+
+def _runtimes(host: Host, matrix: Matrix) -> Described:
+    glibc = (f"GLIBC_{host.glibc}",) if host.glibc else ()
+    known = [each for each in matrix.catalog.libstdcxx if each.glibcxx == host.glibcxx]
+    libstdcxx = [f"GLIBCXX_{host.glibcxx}"] if host.glibcxx else []
+    libstdcxx += [f"CXXABI_{each.cxxabi}" for each in known[-1:]]
+    return {**dict.fromkeys(knowledge().libraries.glibc.globs, glibc), LIBSTDCXX: tuple(libstdcxx)}

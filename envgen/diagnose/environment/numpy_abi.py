@@ -1,0 +1,67 @@
+"""Extensions that were built against NumPy 1, beside NumPy 2."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from envgen.binary.image import text_at
+from envgen.diagnose import remedies
+from envgen.diagnose.environment.family import parse_version
+from envgen.diagnose.environment.source import Certainty
+from envgen.diagnose.environment.subject import Subject
+from envgen.diagnose.environment.wording import some_of
+from envgen.findings import Finding
+from envgen.versions import release_of
+
+
+def numpy_findings(extensions: Mapping[Path, Certainty], subject: Subject) -> Iterator[Finding]:
+    """`extensions` are those that the imports reach."""
+    record = subject.distribution("numpy")
+    numpy = parse_version(record.version) if record else None
+    if numpy is None or numpy.major < 2:
+        return
+    stale = {
+        file: certainty
+        for file, certainty in extensions.items()
+        if subject.modules.package_of(file) not in ("numpy", "torch") and _major_of(file) == 1
+    }
+    packages = list(dict.fromkeys(map(subject.modules.package_of, stale)))
+    sentences = []
+    if stale:
+        sentences.append(f"The import of {some_of(packages)} fails, at {next(iter(stale))}.")
+    if _torch_is_stale(subject):
+        packages.insert(0, "torch")
+        sentences.append("torch imports with a warning, but cannot exchange arrays with NumPy.")
+    if packages:
+        start = f"NumPy is {numpy}, and {some_of(packages)} came built against NumPy 1."
+        yield Finding(
+            "numpy-abi",
+            "error" if Certainty.SURE in stale.values() else subject.after_import,
+            " ".join([start, *sentences]),
+            remedies.numpy_abi(packages, subject.environment.pip()),
+        )
+
+
+def _torch_is_stale(subject: Subject) -> bool:
+    torch = subject.torch
+    if torch is None:
+        return False
+    if major := _major_of(torch.folder / "lib" / "libtorch_python.so"):
+        return major == 1
+    return torch.version is not None and any(
+        cap.requirement.name == "numpy"
+        and cap.torch is not None
+        and release_of(str(torch.version)) in cap.torch
+        and cap.system in ("", subject.environment.system)
+        and not cap.sources
+        for cap in subject.matrix.caps
+    )
+
+
+def _major_of(file: Path) -> int | None:
+    """NumPy's headers compile in the name of the module that holds its C interface."""
+    if not text_at(file, b"_ARRAY_API"):
+        return None
+    if text_at(file, b"numpy._core"):
+        return 2
+    names = (b"numpy.core._multiarray_umath\0", b"numpy.core.multiarray\0")
+    return 1 if any(text_at(file, name) for name in names) else None

@@ -1,0 +1,167 @@
+"""Which imports to try in the model: the user's order, or torch and then each other package."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from envgen.binary.image import DamagedFileError
+from envgen.binary.loader import Process
+from envgen.binary.objects import NotFound, VersionMissing
+from envgen.binary.symbols import Symbol
+from envgen.diagnose.environment.knowledge import knowledge
+from envgen.diagnose.environment.modules import ExtensionName
+from envgen.diagnose.environment.session import Failure, Session
+from envgen.diagnose.environment.source import Certainty
+from envgen.diagnose.environment.subject import LIBSTDCXX, Subject
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled:
+    """A package's compiled files."""
+
+    package: str
+    extensions: tuple[Path, ...]  # which Python or torch opens
+    libraries: tuple[Path, ...]  # the rest: their needs, plug-ins and files for other systems
+
+
+@dataclass(frozen=True, slots=True)
+class Rehearsal:
+    process: Process  # after the user's imports, or else after torch's
+    failures: tuple[Failure, ...]
+    extensions: Mapping[Path, Certainty]  # all that were opened
+    imported: frozenset[str]
+
+
+def rehearse(subject: Subject, process: Process) -> Rehearsal:
+    fresh = Session(subject.environment, subject.modules, process)
+    session = fresh.fork()
+    session.failures += [
+        Failure(p, "Python", "", Certainty.SURE, process) for p in process.problems
+    ]
+    for name in subject.imports or (["torch"] if subject.torch else []):
+        session.import_module(name)
+    failures, opened = list(session.failures), dict(session.tried)
+    if not subject.imports:
+        everything = list(_compiled_packages(subject, process))
+        for compiled in everything:
+            failures += _failures_of(compiled, session, subject)
+        failures += _failures_in_other_orders(everything, fresh, subject)
+        others = (file for compiled in everything for file in compiled.extensions)
+        opened = dict.fromkeys(others, Certainty.POSSIBLE) | opened
+    return Rehearsal(session.process, tuple(failures), opened, frozenset(session.imported))
+
+
+def _compiled_packages(subject: Subject, process: Process) -> Iterator[Compiled]:
+    for package, all_files in subject.modules.binaries.items():
+        if package.isidentifier():
+            files = subject.modules.preferring_fit(all_files)
+            extensions = [file for file in files if _is_extension(file, package, process)]
+            libraries = [file for file in files if file not in extensions and file.suffix != ".pyd"]
+            yield Compiled(package, tuple(extensions), tuple(libraries))
+
+
+def _is_extension(file: Path, package: str, process: Process) -> bool:
+    promise = ExtensionName.of(file)
+    if promise is None:
+        return False
+    if file.name != f"{promise.name}.so":
+        return True
+    try:
+        elf = process.system.root.elf(file)
+        if package != "torch" and any(name in knowledge().libraries.torch for name in elf.needed):
+            return True
+        start = Symbol(f"PyInit_{promise.name}".encode())
+        return not (file.name.startswith("lib") or not elf.symbols or elf.symbols.unmet([start]))
+    except (DamagedFileError, OSError):
+        return not file.name.startswith("lib")
+
+
+def _failures_of(compiled: Compiled, after_torch: Session, subject: Subject) -> list[Failure]:
+    package = compiled.package
+    files = compiled.extensions or compiled.libraries
+    session = after_torch.fork()
+    session.open_all(package, compiled.extensions)
+    module = subject.modules.find(package)
+    if module and module.site.origin == "stdlib":  # much of which is optional, like Tk
+        return [f for f in session.failures if isinstance(f.problem, VersionMissing)]
+    if session.failures or package in knowledge().packages:
+        # Only now is it worth following the source, to learn which of them the import depends on.
+        session = after_torch.fork()
+        session.import_module(package)
+        session.open_all(package, compiled.extensions)
+    extras = session.fork()
+    extras.open_all(package, compiled.libraries, bind=False)
+
+    judged = session if compiled.extensions else extras
+    failures = list(judged.failures)
+    if not any(_is_loaded(file, judged.process) for file in files):
+        failures = [_as_fatal(failure) for failure in failures]
+        if judged is extras:
+            return failures
+    elif judged is extras:
+        failures = []
+    too_new = [
+        failure for failure in extras.failures if isinstance(failure.problem, VersionMissing)
+    ]
+    return failures + [replace(failure, certainty=Certainty.GUARDED) for failure in too_new]
+
+
+def _is_loaded(file: Path, process: Process) -> bool:
+    try:
+        elf = process.system.root.elf(file)
+    except (DamagedFileError, OSError):
+        return False
+    return any(loaded.elf is elf for loaded in process.loaded)
+
+
+def _as_fatal(failure: Failure) -> Failure:
+    """Nothing of its package loads, so this is no optional part, unless it waits for a GPU."""
+    problem = failure.problem
+    needs_driver = isinstance(problem, NotFound) and problem.name in knowledge().libraries.driver
+    if failure.certainty is Certainty.POSSIBLE and not needs_driver:
+        return replace(failure, certainty=Certainty.SURE)
+    return failure
+
+
+def _failures_in_other_orders(
+    everything: Sequence[Compiled], fresh: Session, subject: Subject
+) -> Iterator[Failure]:
+    """Where there are two copies of libstdc++, the first import decides for all that follow."""
+    if not (subject.environment.conda_prefix or subject.modules.shipped(LIBSTDCXX)):
+        return
+    openers: dict[object, list[tuple[Compiled, Session]]] = {}
+    for compiled in everything:
+        alone = fresh.fork()
+        alone.open_all(compiled.package, compiled.extensions, bind=False)
+        yield from _libstdcxx_hazards(alone)
+        if copy := alone.process.named(LIBSTDCXX):
+            openers.setdefault(copy.elf, []).append((compiled, alone))
+    for elf, sessions in openers.items():
+        if not _hazards_after(sessions[0][1], everything):
+            continue
+        for compiled, _ in sessions:
+            # Its import may well load another copy before it reaches its own extensions.
+            first = fresh.fork()
+            first.import_module(compiled.package)
+            first.open_all(compiled.package, compiled.extensions, bind=False)
+            if (copy := first.process.named(LIBSTDCXX)) and copy.elf is elf:
+                yield from _hazards_after(first, everything)
+                break
+
+
+def _hazards_after(first: Session, everything: Sequence[Compiled]) -> list[Failure]:
+    hazards = []
+    for compiled in everything:
+        second = first.fork()
+        second.open_all(compiled.package, compiled.extensions, bind=False)
+        hazards += _libstdcxx_hazards(second)
+    return hazards
+
+
+def _libstdcxx_hazards(session: Session) -> list[Failure]:
+    return [
+        replace(failure, certainty=Certainty.GUARDED)
+        for failure in session.failures
+        if isinstance(failure.problem, VersionMissing)
+        and failure.problem.provider.name == LIBSTDCXX
+    ]

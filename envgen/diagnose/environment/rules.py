@@ -1,0 +1,83 @@
+"""All of the rules that need only files, in the order in which their findings matter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from envgen.binary.loader import Process
+from envgen.binary.objects import NotFound, VersionMissing
+from envgen.diagnose import remedies
+from envgen.diagnose.environment import companions, missing, runtimes, shadows
+from envgen.diagnose.environment.family import read_member
+from envgen.diagnose.environment.gpu import gpu_findings
+from envgen.diagnose.environment.knowledge import knowledge
+from envgen.diagnose.environment.numpy_abi import numpy_findings
+from envgen.diagnose.environment.rehearsal import Rehearsal, rehearse
+from envgen.diagnose.environment.session import Failure
+from envgen.diagnose.environment.subject import LIBSTDCXX, Subject
+from envgen.diagnose.environment.verdicts import verdicts
+from envgen.findings import Finding
+from envgen.matrix.model import COMPANIONS
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    findings: tuple[Finding, ...]
+    extensions: int  # how many the model opened
+
+
+def judge(subject: Subject, process: Process | None) -> Judgement:
+    """Without a `process`, only the rules that need no loader apply."""
+    rehearsal = rehearse(subject, process) if process else None
+    failures = list(rehearsal.failures) if rehearsal else []
+    pairing = []
+    for name in COMPANIONS:
+        if finding := _mismatch(name, failures, rehearsal, subject):
+            pairing.append(finding)
+            failures = [f for f in failures if f.package != name or not _is_of_the_pairing(f)]
+    findings = [
+        *verdicts(failures, subject),
+        *pairing,
+        *numpy_findings(rehearsal.extensions if rehearsal else {}, subject),
+        *gpu_findings(subject),
+        *companions.second_torch(subject),
+        *(_hazards(rehearsal, subject) if rehearsal else ()),
+    ]
+    return Judgement(tuple(findings), len(rehearsal.extensions) if rehearsal else 0)
+
+
+def _mismatch(
+    name: str, failures: list[Failure], rehearsal: Rehearsal | None, subject: Subject
+) -> Finding | None:
+    member = read_member(name, subject.modules, subject.distributions)
+    if member is None:
+        return None
+    own = [failure for failure in failures if failure.package == name]
+    opened = rehearsal.extensions if rehearsal else {}
+    loads = not own and any(subject.modules.package_of(file) == name for file in opened)
+    finding = companions.mismatch(member, own, loads, subject)
+    imported = rehearsal.imported if rehearsal else {n.partition(".")[0] for n in subject.imports}
+    if finding and subject.imports and name not in imported:
+        return replace(finding, severity="warning")
+    return finding
+
+
+def _is_of_the_pairing(failure: Failure) -> bool:
+    problem = failure.problem
+    misses_cuda = isinstance(problem, NotFound) and problem.name in knowledge().libraries.cuda
+    return misses_cuda or companions.misses_torch(failure)
+
+
+def _hazards(rehearsal: Rehearsal, subject: Subject) -> Iterator[Finding]:
+    """What has not failed yet. A copy that has already made an import fail is not named again."""
+    process = rehearsal.process
+    problems = [failure.problem for failure in rehearsal.failures]
+    if not any(isinstance(p, VersionMissing) and p.provider.name == LIBSTDCXX for p in problems):
+        yield from runtimes.hidden_system_libstdcxx(process, subject)
+    if not any(isinstance(p, NotFound) and p.name.startswith("libcudart") for p in problems):
+        yield from missing.missing_sdk(process, subject)
+    yield from shadows.shadowed_cuda(process, subject)
+    for ignored in process.ignored:
+        name = ignored.name if isinstance(ignored, NotFound) else str(ignored.path)
+        fix = remedies.drop_from("LD_PRELOAD", name, subject.variables.get("LD_PRELOAD"))
+        message = f"LD_PRELOAD names {name}, which cannot be loaded, and the loader ignores it."
+        yield Finding("library-missing", "warning", message, fix)

@@ -1,0 +1,236 @@
+"""A Python session in the model: import modules, and keep account of what would fail."""
+
+import copy
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from envgen.binary.loader import Process
+from envgen.binary.objects import NotFound, Problem, SymbolsMissing, Way
+from envgen.diagnose.environment import disk
+from envgen.diagnose.environment.knowledge import EntryPoints, knowledge
+from envgen.diagnose.environment.layout import Environment
+from envgen.diagnose.environment.modules import Module, Modules
+from envgen.diagnose.environment.source import Certainty, Import, Load, Source, read_source
+
+_DEEPEST_IMPORT = 150
+
+
+@dataclass(frozen=True, slots=True)
+class WrongName:
+    """An extension whose name is for another Python or platform, so that Python overlooks it."""
+
+    path: Path
+
+
+@dataclass(frozen=True, slots=True)
+class Absent:
+    module: str
+    importer: str  # empty if the user asked for it
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    problem: Problem | WrongName | Absent
+    package: str  # whose file was being opened
+    occasion: str  # the import that led there
+    certainty: Certainty
+    process: Process = field(repr=False)
+
+
+class Session:
+    def __init__(self, environment: Environment, modules: Modules, process: Process) -> None:
+        self.environment, self.modules, self.process = environment, modules, process
+        self.failures: list[Failure] = []
+        self.imported: dict[str, Certainty] = {}
+        self.tried: dict[Path, Certainty] = {}
+        self._occasion = ""
+        self._depth = 0
+        self._loads_libraries = self._changes_the_path = False
+        self._sources: dict[Path, Source] = {}
+
+    def fork(self) -> "Session":
+        """The same session, with a fresh account."""
+        other = copy.copy(self)
+        other.process, other.failures = self.process.fork(), []
+        other.imported, other.tried = dict(self.imported), dict(self.tried)
+        return other
+
+    def import_module(self, name: str) -> None:
+        self._occasion = name
+        self._loads_libraries = self._changes_the_path = False
+        self._import(Import(name, Certainty.SURE, may_be_absent=False), importer="")
+
+    def open_all(self, package: str, files: Iterable[Path], *, bind: bool = True) -> None:
+        """Files that `package` may open, at a time and in an order that are not known."""
+        self._occasion, self._loads_libraries = package, True
+        for file in files:
+            if file not in self.tried:
+                self._open(file, package, Certainty.POSSIBLE, bind=bind)
+
+    def _import(self, step: Import, importer: str) -> None:
+        parts = step.module.split(".")
+        for name in (".".join(parts[:length]) for length in range(1, len(parts) + 1)):
+            if self.imported.get(name, -1) >= step.certainty:
+                continue
+            module = self.modules.find(name)
+            if module is None:
+                self._note_absence(name, step, importer)
+                return
+            self.imported[name] = step.certainty
+            if self._depth < _DEEPEST_IMPORT:
+                self._depth += 1
+                self._run(module, step.certainty)
+                self._depth -= 1
+
+    def _note_absence(self, name: str, step: Import, importer: str) -> None:
+        """Only where nothing could be supplying the module in a way that files do not show."""
+        importing = self.modules.find(importer) if importer else None
+        if (
+            step.may_be_absent
+            or step.certainty is not Certainty.SURE
+            or name.partition(".")[0] in (*sys.stdlib_module_names, "__main__")
+            or (importing and (importing.site.origin == "stdlib" or "." in name))
+            or self._changes_the_path
+        ):
+            return
+        self._fail(Absent(name, importer), importer.partition(".")[0] or name, step.certainty)
+
+    def _run(self, module: Module, certainty: Certainty) -> None:
+        package = module.name.partition(".")[0]
+        if module.file is None:
+            return
+        if module.is_extension:
+            self._open(module.file, package, certainty)
+            return
+        entry = knowledge().packages.get(package)
+        if entry and module.name == package and self._files(module, (*entry.shares, *entry.needs)):
+            self._enter(module, entry, certainty)
+        # torch and its like have been entered, and would take seconds to follow.
+        elif not (entry and self._is_entered(package, entry)):
+            self._follow(module, module.file, certainty)
+
+    def _is_entered(self, package: str, entry: EntryPoints) -> bool:
+        top = self.modules.find(package)
+        return top is not None and bool(self._files(top, (*entry.shares, *entry.needs)))
+
+    def _follow(self, module: Module, file: Path, certainty: Certainty) -> None:
+        if file not in self._sources:
+            anchor = module.name if module.folders else module.name.rpartition(".")[0]
+            self._sources[file] = read_source(disk.text(file), anchor)
+        source = self._sources[file]
+        if module.site.origin != "stdlib":
+            self._loads_libraries |= source.loads_libraries
+            self._changes_the_path |= source.changes_the_path
+        for step in source.steps:
+            within = min(certainty, step.certainty)
+            if isinstance(step, Import):
+                self._import(Import(step.module, within, step.may_be_absent), module.name)
+            else:
+                self._load(step, module.name.partition(".")[0], within)
+
+    def _load(self, step: Load, package: str, certainty: Certainty) -> None:
+        own = self.modules.binaries.get(package, [])
+        named = [file for file in own if file.name == Path(step.library).name]
+        if named or step.is_whole:
+            self._open(named[0] if named else step.library, package, certainty, share=step.share)
+
+    def _enter(self, module: Module, entry: EntryPoints, certainty: Certainty) -> None:
+        for name in entry.first:
+            self._import(Import(name, certainty, may_be_absent=False), module.name)
+        # What these packages load is known, so nothing more is assumed for them.
+        outer, self._loads_libraries = self._loads_libraries, False
+        shared = self._files(module, entry.shares)
+        if any(self.process.fork().open(file) for file in shared):
+            self._preload(module, entry)
+        for file in shared:
+            self._open(file, module.name, certainty, share=True)
+        self._preload(module, entry)
+        for file in self._files(module, entry.needs):
+            self._open(file, module.name, certainty)
+        for file in self._files(module, entry.tries):
+            self._open(file, module.name, Certainty.GUARDED)
+        self._loads_libraries = outer
+        for name in entry.then:
+            self._import(Import(name, certainty, may_be_absent=True), module.name)
+
+    def _files(self, module: Module, patterns: Iterable[str]) -> list[Path]:
+        """A file for another Python counts only where none is for this one."""
+        files = [
+            file
+            for pattern in patterns
+            for folder in module.folders
+            for file in disk.matching(folder, pattern)
+        ]
+        return self.modules.preferring_fit(files)
+
+    def _preload(self, module: Module, entry: EntryPoints) -> None:
+        if not (entry.preloads_from and module.file):
+            return
+        mentioned = re.findall(r"""["'](lib[\w-]+\.so\.[^"'/]+)["']""", disk.text(module.file))
+        folders = [
+            folder
+            for site in self.environment.sites
+            for pattern in entry.preloads_from
+            for folder in disk.matching(site.folder, pattern)
+        ]
+        for name in dict.fromkeys(mentioned):
+            for file in [file for folder in folders for file in disk.matching(folder, name)][:1]:
+                attempt = self.process.fork()
+                if not attempt.open(file, self._occasion):
+                    self.process = attempt
+
+    def _open(
+        self,
+        library: Path | str,
+        package: str,
+        certainty: Certainty,
+        *,
+        share: bool = False,
+        bind: bool = True,
+    ) -> None:
+        if isinstance(library, Path):
+            self.tried[library] = max(certainty, self.tried.get(library, certainty))
+            if not self.modules.fits(library):
+                self._fail(WrongName(library), package, certainty)
+                return
+        attempt = self.process.fork()
+        problems = attempt.open(library, self._occasion, share=share, bind=bind)
+        if self._loads_libraries and self._shipped(problems):
+            attempt = self._having_loaded(self._shipped(problems), self.process, set())
+            problems = attempt.open(library, self._occasion, share=share, bind=bind)
+        problems = [kept for problem in problems if (kept := _if_telling(problem, attempt))]
+        # The loader undoes a failed load. A fatal one is kept, so that it is reported only once.
+        if not problems or certainty is Certainty.SURE:
+            self.process = attempt
+        self.failures += [Failure(p, package, self._occasion, certainty, attempt) for p in problems]
+
+    def _shipped(self, problems: Iterable[Problem]) -> list[Path]:
+        missing = (problem.name for problem in problems if isinstance(problem, NotFound))
+        return [file for name in missing if (file := self.modules.shipped(name))]
+
+    def _having_loaded(self, files: list[Path], process: Process, begun: set[Path]) -> Process:
+        """Code that loads libraries itself is trusted to load those that the environment ships."""
+        for file in files:
+            if file not in begun:
+                begun.add(file)
+                lacking = self._shipped(process.fork().open(file, bind=False))
+                attempt = self._having_loaded(lacking, process, begun)
+                if not attempt.open(file, self._occasion, share=True, bind=False):
+                    process = attempt
+        return process.fork()
+
+    def _fail(self, problem: WrongName | Absent, package: str, certainty: Certainty) -> None:
+        self.failures.append(Failure(problem, package, self._occasion, certainty, self.process))
+
+
+def _if_telling(problem: Problem, process: Process) -> Problem | None:
+    """Beside libraries known only by description, only the symbols of a known library tell."""
+    if not isinstance(problem, SymbolsMissing) or problem.certain:
+        return problem
+    real = [loaded.name for loaded in process.loaded if loaded.way is not Way.DESCRIBED]
+    families = [f for f in knowledge().symbols.values() if any(name in f.library for name in real)]
+    symbols = tuple(s for s in problem.symbols if any(str(s) in f.names for f in families))
+    return SymbolsMissing(problem.needer, symbols, certain=True) if symbols else None
