@@ -1,5 +1,6 @@
 """Which wheels and environment markers apply to a host, whatever machine asks."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 
@@ -78,12 +79,22 @@ class Interpreter:
         }
 
 
+@cache
 def wheel_tags(filename: str) -> frozenset[tags.Tag]:
     """Empty for anything but a wheel."""
     try:
         return parse_wheel_filename(filename)[3]
     except InvalidWheelFilename:
         return frozenset()
+
+
+def glibc_floor(filename: str) -> Version | None:
+    """The oldest glibc that a wheel's tags admit; `None` if they name none."""
+    legacy = {name: f"2_{minor}" for minor, name in _LEGACY_MANYLINUX.items()}
+    named = re.findall(r"(manylinux(?:1|2010|2014))_|manylinux_(2_\d+)_", filename)
+    return min(
+        (Version((new or legacy[old]).replace("_", ".")) for old, new in named), default=None
+    )
 
 
 @cache

@@ -31,8 +31,13 @@ class Target:
         """The host's Python or, where that is open, all that the matrix knows, newest first."""
         if python := self.host.python_for(self.settings.installer):
             return (python,)
+        return self.known_pythons()
+
+    def known_pythons(self) -> tuple[str, ...]:
         known = {p for r in self.matrix.releases.values() for p in r.pythons.get("torch", ())}
-        return tuple(sorted((p for p in known if p[-1] != "t"), key=python_key, reverse=True))
+        return tuple(
+            sorted((p for p in known if p[-1] != "t" and p[0] != "2"), key=python_key, reverse=True)
+        )
 
     def wish(self) -> Wish:
         """What the target asks of the matrix. Its `names` are empty if it names no torch."""

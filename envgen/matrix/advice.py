@@ -83,10 +83,15 @@ def _blocking_fact(ranking: Ranking, host: Host, wish: Wish) -> tuple[str, str]:
     return code, f"The nearest build, {nearest.build}, {reasons}."
 
 
-def helpful_changes(matrix: Matrix, host: Host, wish: Wish) -> list[Change]:
-    """Single changes, each checked against the matrix, after which a build fits."""
+def helpful_changes(
+    matrix: Matrix, host: Host, wish: Wish, *, loosening: bool = True
+) -> list[Change]:
+    """Single changes, each checked against the matrix, after which a build fits.
+
+    Without `loosening`, the version limits stay as they are.
+    """
     trial = _Trial(matrix, host, wish)
-    searches = (_python, _jetpack, _driver, _ceiling, _container, _settings)
+    searches = (_python, _jetpack, _driver, _ceiling, _container, _settings, *[_limits] * loosening)
     changes = [change for search in searches for change in search(trial)]
     return changes or list(_two_changes(trial))
 
@@ -203,16 +208,20 @@ def _settings(trial: _Trial) -> Iterator[Change]:
         yield Change(f"Stop asking for the {wish.accelerator} variant", build)
     if wish.exclude_newer and (build := trial.with_wish(exclude_newer=None)):
         yield Change("Move `exclude-newer`", build)
-    for name in sorted(name for name, limit in wish.limits.items() if limit):
-        others = {key: limit for key, limit in wish.limits.items() if key != name}
-        if build := trial.with_wish(limits=others):
-            yield Change(f"Loosen {wish.pin(name)}", build)
     for name in sorted(wish.names & set(COMPANIONS)):
         if build := trial.with_wish(names=wish.names - {name}):
             yield Change(f"Do without {name}", build)
     other = "conda" if wish.installer == "pip" else "pip"
     if not trial.host.jetpack and (build := trial.with_wish(installer=other)):
         yield Change(f'Set `installer = "{other}"`', build)
+
+
+def _limits(trial: _Trial) -> Iterator[Change]:
+    wish = trial.wish
+    for name in sorted(name for name, limit in wish.limits.items() if limit):
+        others = {key: limit for key, limit in wish.limits.items() if key != name}
+        if build := trial.with_wish(limits=others):
+            yield Change(f"Loosen {wish.pin(name)}", build)
 
 
 def _two_changes(trial: _Trial) -> Iterator[Change]:

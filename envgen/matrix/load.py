@@ -35,7 +35,7 @@ _FILES = (
 )
 _SECTIONS = (
     *("format", "about", "sources", "releases", "kernels", "defaults", "builds"),
-    *("server-builds", "caps", "provided", "libraries", *catalog.SECTIONS),
+    *("server-builds", "runtime", "caps", "provided", "libraries", *catalog.SECTIONS),
 )
 
 
@@ -91,6 +91,7 @@ def read_matrix(tables: Sequence[Table]) -> Matrix:
         server_builds=tuple(map(_server_build, listed("server-builds"))),
         caps=tuple(map(_cap, listed("caps"))),
         modules={name: t.each(name, values.parse_name) for t in provided for name in t},
+        runtime=tuple(p for file in files for p in file.table("runtime").each("packages", str)),
         libraries=tuple(map(_library, listed("libraries"))),
         about=tuple(map(_about, files)),
     )

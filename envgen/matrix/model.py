@@ -205,8 +205,16 @@ class Matrix:
     server_builds: tuple[ServerBuild, ...]
     caps: tuple[Cap, ...]
     modules: Mapping[str, tuple[str, ...]]  # to the distributions that install each
+    runtime: tuple[str, ...]  # patterns of the packages that are part of a build
     libraries: tuple[Library, ...]
     about: tuple[About, ...]
+
+    def default_source(self, installer: str) -> Source:
+        """PyPI or conda-forge."""
+        return next(source for source in self.sources.values() if source.installer == installer)
+
+    def is_runtime(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.runtime)
 
     def modules_of(self, provided: Collection[str]) -> set[str]:
         return {

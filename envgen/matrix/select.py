@@ -77,10 +77,9 @@ def tier(build: Build, host: Host, wish: Wish) -> tuple[bool, ...]:
 
 
 def _by_preference(matrix: Matrix, host: Host, wish: Wish) -> list[Build]:
-    sources = list(matrix.sources.values())
-    default = next(source for source in sources if source.installer == wish.installer)
+    default = matrix.default_source(wish.installer)
     # Between equals the later source wins, so that a user's own beats a shipped one.
-    order = {source.name: position for position, source in enumerate(sources)}
+    order = {name: position for position, name in enumerate(matrix.sources)}
 
     def preference(build: Build) -> tuple[object, ...]:
         return (

@@ -85,7 +85,7 @@ def _refuse_wrong_file(partial: Path, name: str, expected: str, actual: str, pla
 def _fetch(url: str, filename: str, partial: Path, place: Place, progress: Progress | None) -> str:
     if url.startswith("file:"):
         if not local_path(url).is_file():
-            raise _missing(filename, place, "no such file")
+            raise http.file_gone(filename, place, "no such file")
         shutil.copyfile(local_path(url), partial)
         return sha256_of(partial)
     stalled = 0
@@ -111,7 +111,7 @@ def _continue(
         if response.status_code == 416:
             return  # all of it is here already
         if not response.ok:
-            raise _missing(filename, place, str(response.status_code))
+            raise http.file_gone(filename, place, str(response.status_code))
         done = have if response.status_code == 206 else 0
         length = response.headers.get("Content-Length", "")
         total = done + int(length) if length.isdecimal() else None
@@ -120,11 +120,3 @@ def _continue(
                 done += file.write(chunk)
                 if progress:
                     progress(done, total)
-
-
-def _missing(filename: str, place: Place, answer: str) -> OutsideError:
-    return OutsideError(
-        f"{place.title} does not serve {filename} ({answer}).",
-        "It may have been removed: relock with `envgen lock -P NAME`, or use a mirror that has it.",
-        code="file-gone",
-    )

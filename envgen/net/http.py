@@ -82,6 +82,14 @@ def refusal(place: Place, status: int) -> UnreachableError:
     )
 
 
+def file_gone(filename: str, place: Place, answer: str) -> OutsideError:
+    return OutsideError(
+        f"{place.title} does not serve {filename} ({answer}).",
+        "It may have been removed: relock with `envgen lock -P NAME`, or use a mirror that has it.",
+        code="file-gone",
+    )
+
+
 def _answer(url: str, headers: Mapping[str, str], read_seconds: float) -> "requests.Response":
     """Retries what may pass, for as long as that is quick."""
     import requests

@@ -4,6 +4,7 @@ import configparser
 import os
 import re
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,8 @@ from urllib.parse import quote, urlsplit
 from envgen import process
 from envgen.document import read_text, read_toml
 from envgen.errors import InputError, OutsideError
+
+_one_at_a_time = threading.Lock()
 
 
 def variable(source: str) -> str:
@@ -61,10 +64,12 @@ def pypi_url() -> str:
     return pypi_mirror() or _default_index()
 
 
+@cache
 def uv_binary() -> str:
     from uv import find_uv_bin
 
-    return find_uv_bin()
+    with _one_at_a_time:  # sysconfig's first use is not thread-safe before Python 3.12
+        return find_uv_bin()
 
 
 def uv_user_settings() -> dict[str, Any]:

@@ -1,12 +1,19 @@
 """What a target was solved to. A solution holds no address that depends on a mirror."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from packaging.version import Version
 
 from envgen.findings import Finding
-from envgen.matrix.model import cuda_of
-from envgen.versions import release_of
+from envgen.matrix.model import FAMILY, cuda_of
+from envgen.versions import release_of, version
+
+
+@cache
+def comparable(name: str, number: str) -> Version:
+    """What parity compares: no local suffix, and of the torch family only the release numbers."""
+    return release_of(number) if name in FAMILY else version(version(number).public)
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -36,6 +43,7 @@ class Pin:
     tag: str = ""
     path: str = ""
     editable: bool = False
+    extras: tuple[str, ...] = ()  # pip's hash mode wants them named where others ask for them
 
     @property
     def is_hashed(self) -> bool:

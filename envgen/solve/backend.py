@@ -1,0 +1,79 @@
+"""What pip and conda must each be able to do for one target."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from packaging.specifiers import SpecifierSet
+
+from envgen.findings import Finding
+from envgen.matrix.model import Build
+from envgen.solve.concurrency import Memo
+from envgen.solve.solution import Solution
+
+Bounds = Mapping[str, SpecifierSet]
+ANY_VERSION = "*"  # in `Attempt.expected`
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """What all targets of one run share."""
+
+    root: Path
+    offline: bool = False
+    refresh: bool = False  # pins were freed, so cached index pages will not do
+    progress: Callable[[str], None] = lambda _: None
+    memo: Memo = field(default_factory=Memo)
+
+
+@dataclass(frozen=True, slots=True)
+class Earlier:
+    """What a target keeps from the last lock, unless it must move."""
+
+    solution: Solution | None = None  # without the pins that were freed
+    preferred: Mapping[str, str] = field(default_factory=dict)  # its own, then the other targets'
+    requirements: tuple[str, ...] = ()  # as they were then
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One try at solving a target. All names are PyPI's.
+
+    The members of the torch family in `names` come from `build`. Any other that a requirement
+    pulls in appears in the solution at one of the versions in `stand_ins`, without dependencies:
+    that is how the caller learns that it is needed, and which release the requirements take.
+    """
+
+    python: str
+    build: Build | None
+    names: frozenset[str]
+    stand_ins: Mapping[str, tuple[str, ...]]
+    bounds: Bounds = field(default_factory=dict)  # parity's, on packages that are present
+    preferred: Mapping[str, str] = field(default_factory=dict)
+    # A solution at these versions is known to be right, so the cache alone may be tried first.
+    expected: Mapping[str, str] = field(default_factory=dict)
+
+
+class ConflictError(Exception):
+    """An attempt has no solution. Another build, Python or bound may have one."""
+
+    def __init__(
+        self,
+        reason: str,
+        fix: str = "",
+        *,
+        code: str = "requirements-conflict",
+        broke: bool = False,
+    ) -> None:
+        super().__init__(reason)
+        self.finding = Finding(code, "error", reason, fix)
+        self.broke = broke  # a package's own build failed, rather than the requirements clashing
+
+
+class Backend(Protocol):
+    def solve(self, attempt: Attempt) -> Solution:
+        """Raises `ConflictError`. The caller fills in `Solution.torch`."""
+
+    def limit_on(self, name: str, wanted: str, python: str) -> str:
+        """Which fact of the machine rules that version out, such as `Python 3.6`; else empty."""

@@ -1,0 +1,59 @@
+"""When a torch index is out of reach: what PyPI or conda-forge alone would give."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from envgen.errors import NoFitError, OutsideError
+from envgen.manifest.model import Manifest, Target
+from envgen.net.http import UnreachableError
+from envgen.prose import listed
+from envgen.solve.backend import Earlier
+from envgen.solve.parity.groups import likely_grouping
+from envgen.solve.parity.member import Member
+from envgen.solve.target import TargetSolver
+
+
+def with_detours(
+    error: UnreachableError, manifest: Manifest, names: Mapping[Member, Sequence[str]]
+) -> OutsideError:
+    """`error`, with the line to add for each target. envgen never takes the detour by itself."""
+    planned = likely_grouping(list(names)).releases
+    detours: dict[Member, TargetSolver] = {}
+    advice = []
+    for member, release in planned.items():
+        default = member.target.matrix.default_source(member.wish.installer)
+        if not (isinstance(member, TargetSolver) and release) or default.name == error.place.name:
+            continue
+        if any(build.source.name == error.place.name for build in member.builds_of(release)):
+            wish = replace(member.wish, sources=(default.name,))
+            try:
+                detours[member] = TargetSolver(member.target, member.backend, Earlier(), wish)
+            except NoFitError:
+                advice.append(f"{default.title} alone cannot serve {listed(names[member])}.")
+    releases = likely_grouping([detours.get(member, member) for member in names]).releases
+    for member, detour in detours.items():
+        if release := releases[detour]:
+            build = detour.builds_of(release)[0]
+            offer = f"{build.source.title} alone can serve {listed(names[member])}, with {build}."
+            advice.append(
+                f"{offer} {_how(manifest, detour.target, names[member], build.source.name)}"
+            )
+    found = error.findings[0]
+    return OutsideError(found.message, "\n".join([found.fix, *advice]), code=found.code)
+
+
+def _how(manifest: Manifest, target: Target, names: Sequence[str], source: str) -> str:
+    if manifest.path:
+        prefix = "tool.envgen." if manifest.path.name == "pyproject.toml" else ""
+        tables = listed(f"[{prefix}targets.{name}]" for name in names)
+        return f'Add under {tables}:\n  sources = ["{source}"]'
+    stated = target.host.stated.to_data() | target.settings.to_data() | {"sources": [source]}
+    words = ["envgen", "lock", *stated.pop("requirements", [])]
+    for key, value in stated.items():
+        flag = {"sources": "source", "constraints": "constraint", "channels": "channel"}.get(
+            key, key
+        )
+        for item in value if isinstance(value, list) else [value]:
+            words += [f"--{flag}", str(item)]
+    return f"Run:\n  {shlex.join(words)}"

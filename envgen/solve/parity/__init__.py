@@ -1,0 +1,1 @@
+"""Keeping targets on the same versions, and explaining where that cannot be."""

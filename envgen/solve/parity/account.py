@@ -1,0 +1,140 @@
+"""The account of a parity run: causes, who holds whom back, and what the user must hear."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from envgen.errors import NoFitError
+from envgen.findings import Finding
+from envgen.matrix.model import FAMILY
+from envgen.prose import counted, listed
+from envgen.solve.concurrency import in_parallel
+from envgen.solve.parity.causes import Cause, Causes, why_not_release
+from envgen.solve.parity.compare import compare
+from envgen.solve.parity.groups import Grouping
+from envgen.solve.parity.member import Member, Untouched, takes_part
+from envgen.solve.solution import Hold, Parity, Solution, comparable
+
+SEVERAL_RELEASES = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    grouping: Grouping
+    solutions: Mapping[Member, Solution]
+    names: Mapping[Member, Sequence[str]]  # the targets of each kind
+
+
+def account_for(outcome: Outcome, standing_holds: Sequence[Hold]) -> Parity:
+    """Raises where parity is strict and something differs."""
+    members = list(outcome.solutions)
+    different = compare(
+        {member.target.name: outcome.solutions[member] for member in members},
+        {member.target.name: member.target.settings for member in members},
+        members[0].target.matrix,
+    ).different
+    causes = in_parallel(Causes(outcome.grouping, outcome.solutions).of, different)
+    by_name = dict(zip(different, causes, strict=True))
+    breaches = {name: cause for name, cause in by_name.items() if cause.fixes}
+    _enforce_strictness(breaches, outcome)
+    torch_holds = list(_torch_holds(outcome))
+    found = [*standing_holds, *_package_holds(outcome), *torch_holds]
+    holds = {hold.name: hold for hold in found if hold.name != "torch" or hold in torch_holds}
+    groups = (
+        tuple(sorted(name for member in group for name in outcome.names[member]))
+        for group in outcome.grouping.groups
+    )
+    return Parity(
+        groups=tuple(groups),
+        reasons=tuple((name, cause.reason) for name, cause in by_name.items()),
+        holds=tuple(sorted(holds.values())),
+        findings=(*_broken(breaches), *_costs(torch_holds, outcome)),
+    )
+
+
+def _enforce_strictness(breaches: Mapping[str, Cause], outcome: Outcome) -> None:
+    def is_strict(name: str) -> bool:
+        return any(
+            member.target.settings.parity == "strict"
+            and takes_part(member, name)
+            and name in solution.versions()
+            for member, solution in outcome.solutions.items()
+        )
+
+    failing = [name for name in breaches if is_strict(name)]
+    # Targets without a common torch are not brought together in anything else.
+    if failing := ["torch"] if "torch" in failing else failing:
+        raise NoFitError(
+            Finding(
+                "parity-broken",
+                "error",
+                f"Parity is strict, but {name} cannot be equal: {breaches[name].reason}.",
+                _choices(breaches[name]),
+            )
+            for name in failing
+        )
+
+
+def _broken(breaches: Mapping[str, Cause]) -> Iterator[Finding]:
+    if not breaches:
+        return
+    name = "torch" if "torch" in breaches else min(breaches)
+    others = f" So do {counted(len(breaches) - 1, 'other package')}." if len(breaches) > 1 else ""
+    message = f"{name} differs between targets: {breaches[name].reason}.{others}"
+    fix = f"{_choices(breaches[name])}\n`envgen parity` shows every difference."
+    yield Finding("parity-broken", "warning", message.replace("So do 1 ", "So does 1 "), fix)
+
+
+def _choices(cause: Cause) -> str:
+    return "\n".join(["Any one of these would help:", *(f"- {fix}" for fix in cause.fixes)])
+
+
+def _package_holds(outcome: Outcome) -> Iterator[Hold]:
+    for group in outcome.grouping.groups:
+        alone = {m: m.choose(outcome.grouping.releases[m]).versions() for m in group}
+        for name in sorted({name for versions in alone.values() for name in versions} - {*FAMILY}):
+            own = {m: comparable(name, v[name]) for m, v in alone.items() if name in v}
+            finals = (outcome.solutions[member].versions().get(name) for member in own)
+            reached = {comparable(name, number) for number in finals if number}
+            holder = min(own, key=own.__getitem__)
+            if len(reached) == 1 and min(reached) <= own[holder] < max(own.values()):
+                yield Hold(name, holder.target.name, str(max(own.values())))
+
+
+def _torch_holds(outcome: Outcome) -> Iterator[Hold]:
+    """The member without which the main group could have the newest torch."""
+    group = [m for m in outcome.grouping.groups[0] if m.needs_torch and takes_part(m, "torch")]
+    movable = [member for member in group if not isinstance(member, Untouched)]
+    gains = []
+    for holder in group if len(movable) > 1 else ():
+        others = [member for member in movable if member is not holder]
+        common = set.intersection(*(set(member.releases()) for member in others))
+        good = [r for r in common if all(all(member.standing(r)[1:]) for member in others)]
+        own = [r for r in holder.releases() if all(holder.standing(r)[1:])] or holder.releases()
+        if good and max(good) > max(own) and holder in movable:
+            gains.append((max(good), holder))
+    if gains:
+        newest, holder = max(gains, key=lambda gain: gain[0])
+        yield Hold("torch", holder.target.name, str(newest), why_not_release(holder, newest))
+
+
+def _costs(holds: Sequence[Hold], outcome: Outcome) -> Iterator[Finding]:
+    for hold in holds:
+        group = outcome.grouping.groups[0]
+        holder = next(member for member in group if member.target.name == hold.target)
+        own, newest = outcome.grouping.releases[holder], comparable("torch", hold.newest)
+        known = {build.release for build in holder.target.matrix.builds}
+        lost = {
+            r.release[:2] for r in known if own and own.release[:2] < r.release[:2] and r <= newest
+        }
+        if len(lost) >= SEVERAL_RELEASES:
+            others = [
+                n for m in group if m is not holder and m.needs_torch for n in outcome.names[m]
+            ]
+            rest = listed(sorted(others)) if len(others) <= 4 else counted(len(others), "target")
+            yield Finding(
+                "parity-cost",
+                "note",
+                f"{hold.target} holds {rest} at torch {own}, {len(lost)} releases behind "
+                f"{newest}: {hold.reason}.",
+                f'To take it out of the group, add `parity = "off"` under [targets.{hold.target}].',
+            )

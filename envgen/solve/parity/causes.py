@@ -1,0 +1,160 @@
+"""The real cause of each difference, and the smallest change that would end it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from envgen.manifest.requirements import named
+from envgen.matrix.advice import helpful_changes
+from envgen.matrix.model import FAMILY
+from envgen.matrix.select import best, rank
+from envgen.net.http import UnreachableError
+from envgen.solve.backend import ConflictError
+from envgen.solve.parity.groups import Grouping
+from envgen.solve.parity.member import Member, Untouched, takes_part
+from envgen.solve.solution import Solution, comparable
+
+_QUOTE_LIMIT = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    reason: str
+    fixes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Causes:
+    grouping: Grouping
+    solutions: Mapping[Member, Solution]
+
+    def of(self, name: str) -> Cause:
+        having = {
+            member: comparable(name, solution.versions()[name])
+            for member, solution in self.solutions.items()
+            if name in solution.versions() and name not in member.target.settings.parity_exempt
+        }
+        bound = {member: v for member, v in having.items() if takes_part(member, name)}
+        if len(set(bound.values())) < 2:
+            apart = next(m for m in having if m not in bound and having[m] not in bound.values())
+            off = f"parity is off for {apart.target.name}"
+            low, newest = min(having, key=having.__getitem__), max(having.values())
+            limit = "" if name in FAMILY else self._fixed_limit(low, name, having[low], newest)
+            return Cause(f"{off}; {limit}" if limit else off, ())
+        low, high = min(bound, key=bound.__getitem__), max(bound, key=bound.__getitem__)
+        if name == "torch":
+            return self._of_torch(low, high)
+        if name in FAMILY:
+            return Cause(
+                f"each target has the {name} that was made for its torch", (_exempt(name),)
+            )
+        return self._of_package(name, low, high, bound)
+
+    def _of_torch(self, low: Member, high: Member) -> Cause:
+        own, wanted = self._release(low), self._release(high)
+        main = self.grouping.groups[0]
+        odd, other = (high, low) if low in main and high not in main else (low, high)
+        fixes = [
+            *_changes_toward(low, high.releases()),
+            *_changes_toward(high, low.releases()),
+            f'Leave {odd.target.name} out: set `parity = "off"` in its target.',
+        ]
+        if isinstance(other, Untouched) or isinstance(odd, Untouched):
+            fixes.insert(0, "Run `envgen lock` without -t.")
+        reasons = [why_not_release(low, wanted), why_not_release(high, own)]
+        return Cause("; ".join(reasons), tuple(fixes))
+
+    def _of_package(
+        self, name: str, low: Member, high: Member, versions: Mapping[Member, Version]
+    ) -> Cause:
+        lowest, highest = versions[low], versions[high]
+        together = any(low in group and high in group for group in self.grouping.groups)
+        up = self._fixed_limit(low, name, lowest, highest) or self._clash(low, name, highest)
+        down = together and (
+            self._fixed_limit(high, name, highest, lowest) or self._clash(high, name, lowest)
+        )
+        fixes = [_exempt(name)]
+        if "Python" in f"{up}{down}":
+            python = self.solutions[high].python
+            fixes.insert(0, f'Give {low.target.name} `python = "{python}"`, if its torch allows.')
+        if isinstance(low, Untouched) or isinstance(high, Untouched):
+            fixes.insert(0, "Run `envgen lock` without -t.")
+        if up and (down or not together):
+            return Cause("; ".join(filter(None, [up, down or ""])), tuple(fixes))
+        if together:
+            return Cause("making it equal would make another package differ", tuple(fixes))
+        names = f"{low.target.name} and {high.target.name}"
+        return Cause(f"{names} have no torch in common, and are locked apart", tuple(fixes))
+
+    def _fixed_limit(self, member: Member, name: str, own: Version, wanted: Version) -> str:
+        """What can be told without solving: the user's limits, the machine's, the matrix's."""
+        target, python = member.target, self.solutions[member].python
+        stated = (*target.settings.requirements, *target.settings.constraints)
+        for requirement in named(stated, target.interpreter(python).markers()):
+            if requirement.name == name and not requirement.specifier.contains(wanted, True):
+                return f"{target.name} requires {name}{requirement.specifier}"
+        try:
+            fact = member.backend.limit_on(name, str(wanted), python)
+        except UnreachableError:
+            fact = ""  # the lock is made; an explanation is not worth failing for
+        if fact and wanted > own:
+            return f"{target.name}'s {fact} stops at {name} {own}"
+        return f"{target.name}'s {fact} has no build of {name} {wanted}" if fact else ""
+
+    def _clash(self, member: Member, name: str, wanted: Version) -> str:
+        hope = self.solutions[member].versions() | {name: str(wanted)}
+        try:
+            member.narrow(self.grouping.releases[member], {name: SpecifierSet(f"=={wanted}")}, hope)
+        except ConflictError as conflict:
+            return f"{member.target.name} cannot have {name} {wanted}: {_gist(conflict)}"
+        return ""
+
+    def _release(self, member: Member) -> Version:
+        return comparable("torch", self.solutions[member].versions()["torch"])
+
+
+def why_not_release(member: Member, release: Version) -> str:
+    target = member.target
+    if isinstance(member, Untouched):
+        return f"{target.name} was not relocked"
+    ranking = rank(target.matrix, target.host, member.wish)
+    if any(build.release == release for build in ranking.builds):
+        if release in member.releases() and member.standing(release)[1]:
+            return (
+                f"{target.name} could run torch {release}, but keeps to its own best or its group"
+            )
+        return f"{target.name}'s requirements rule out torch {release}"
+    rejected = [rejection for rejection in ranking.rejected if rejection.build.release == release]
+    if not rejected:
+        return f"torch {release} has no build for {target.name}"
+    on_gpu = [r for r in rejected if all(o.code != "torch-cpu-only" for o in r.unwanted)]
+    nearest = min(on_gpu or rejected, key=lambda rejection: rejection.distance)
+    return f"for {target.name}, torch {release} {nearest.obstacles[0].message}"
+
+
+def _changes_toward(member: Member, releases: list[Version]) -> Iterator[str]:
+    """Single changes after which `member` could run one of `releases`."""
+    target, wish = member.target, member.wish
+    known = {build.release for build in target.matrix.builds}
+    only = SpecifierSet(",".join(f"!={release}" for release in sorted(known - set(releases))))
+    limited = replace(wish, limits={**wish.limits, "torch": only & wish.limits.get("torch", "")})
+    if isinstance(member, Untouched) or best(target.matrix, target.host, limited):
+        return
+    for change in helpful_changes(target.matrix, target.host, limited, loosening=False):
+        yield f"For {target.name}: {change}"
+
+
+def _exempt(name: str) -> str:
+    return f'Let it differ: add "{name}" to `parity-exempt`.'
+
+
+def _gist(conflict: ConflictError) -> str:
+    """The matrix's own limit if that is the cause, else the start of the resolver's reasoning."""
+    text = str(conflict)
+    if limit := re.search(r"(\S+) is the matrix's limit: (.*?)\.(?: |$)", text):
+        return f"it needs {limit[1]}, since {limit[2]}"
+    first = re.sub(r"^Because ", "", text.partition(", we can conclude")[0].partition("\n")[0])
+    return first if len(first) <= _QUOTE_LIMIT else f"{first[:_QUOTE_LIMIT]}..."

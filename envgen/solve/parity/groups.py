@@ -1,0 +1,74 @@
+"""Which targets share a torch release, and which release."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from envgen.solve.backend import ConflictError
+from envgen.solve.concurrency import in_parallel
+from envgen.solve.parity.member import Member, takes_part
+
+Releases = dict[Member, Version | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Grouping:
+    groups: list[list[Member]]  # the largest first
+    releases: Releases
+
+
+def likely_grouping(members: Sequence[Member]) -> Grouping:
+    """By what is known so far: as many as possible together, then the rest among themselves."""
+    releases: Releases = dict.fromkeys(members)
+    groups: list[list[Member]] = []
+    waiting = [member for member in members if member.needs_torch and takes_part(member, "torch")]
+    unbound = [member for member in members if member not in waiting]
+    while waiting:
+        release, group = _best_release(waiting)
+        releases |= dict.fromkeys(group, release)
+        groups.append(group)
+        waiting = [member for member in waiting if member not in group]
+    releases |= {member: _best_release([member])[0] for member in unbound if member.needs_torch}
+    if joining := [member for member in unbound if member.target.settings.parity != "off"]:
+        groups[:1] = [[*(groups[0] if groups else ()), *joining]]
+    groups += [[member] for member in unbound if member not in joining]
+    return Grouping(groups, releases)
+
+
+def solved_grouping(members: Sequence[Member]) -> Grouping:
+    """A grouping in which every target solves. Each failure rules a release out, so this ends."""
+    likely = likely_grouping(members).releases
+    in_parallel(lambda member: member.prepare(likely[member]), members)
+    while True:
+        grouping = likely_grouping(members)
+        if all(in_parallel(_solves, grouping.releases.items())):
+            return grouping
+
+
+def _solves(choice: tuple[Member, Version | None]) -> bool:
+    member, release = choice
+    try:
+        member.choose(release)
+    except ConflictError:
+        if not member.releases():
+            raise member.failure() from None
+        return False
+    return True
+
+
+def _best_release(members: Sequence[Member]) -> tuple[Version, list[Member]]:
+    able: dict[Version, list[Member]] = {}
+    for member in members:
+        if not member.releases():
+            raise member.failure()
+        for release in member.releases():
+            able.setdefault(release, []).append(member)
+    most = max(map(len, able.values()))
+
+    def merit(release: Version) -> tuple[object, ...]:
+        standings = (member.standing(release) for member in able[release])
+        return *map(sum, zip(*standings, strict=True)), release
+
+    best = max((release for release in able if len(able[release]) == most), key=merit)
+    return best, able[best]

@@ -1,0 +1,78 @@
+"""A kind of target, as parity sees it: one that can be solved, or one that is left as locked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from packaging.version import Version
+
+from envgen.errors import EnvgenError, NoFitError
+from envgen.manifest.model import Target
+from envgen.matrix.wish import Wish
+from envgen.solve.backend import Backend, Bounds, ConflictError
+from envgen.solve.solution import Solution
+
+
+class Member(Protocol):
+    """See `TargetSolver`."""
+
+    @property
+    def target(self) -> Target: ...
+    @property
+    def backend(self) -> Backend: ...
+    @property
+    def wish(self) -> Wish: ...
+    @property
+    def needs_torch(self) -> bool: ...
+    def releases(self) -> list[Version]: ...
+    def standing(self, release: Version) -> tuple[bool, bool, bool]: ...
+    def prepare(self, likely: Version | None) -> None: ...
+    def choose(self, release: Version | None) -> Solution: ...
+    def narrow(
+        self, release: Version | None, bounds: Bounds, hope: Mapping[str, str]
+    ) -> Solution: ...
+    def failure(self) -> EnvgenError: ...
+    def finished(self, release: Version | None, solution: Solution) -> Solution: ...
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Untouched:
+    """A target that `lock -t` did not name. The others must come to it."""
+
+    target: Target
+    backend: Backend
+    solution: Solution
+
+    @property
+    def wish(self) -> Wish:
+        return self.target.torch_wish()
+
+    @property
+    def needs_torch(self) -> bool:
+        return self.solution.torch is not None
+
+    def releases(self) -> list[Version]:
+        return [self.solution.torch.release] if self.solution.torch else []
+
+    def standing(self, release: Version) -> tuple[bool, bool, bool]:
+        return True, True, True
+
+    def prepare(self, likely: Version | None) -> None:
+        pass
+
+    def choose(self, release: Version | None) -> Solution:
+        return self.solution
+
+    def narrow(self, release: Version | None, bounds: Bounds, hope: Mapping[str, str]) -> Solution:
+        raise ConflictError("it was not relocked")
+
+    def failure(self) -> EnvgenError:
+        return NoFitError(())
+
+    def finished(self, release: Version | None, solution: Solution) -> Solution:
+        return self.solution
+
+
+def takes_part(member: Member, name: str) -> bool:
+    settings = member.target.settings
+    return settings.parity != "off" and name not in settings.parity_exempt

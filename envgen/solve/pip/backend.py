@@ -1,0 +1,277 @@
+"""A target's pip packages: the build's own, and a wheel for all that would need compiling."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from envgen.findings import Finding
+from envgen.host.tags import Interpreter, wheel_tags
+from envgen.manifest.model import Target
+from envgen.manifest.requirements import applies, as_requirement
+from envgen.matrix.model import FAMILY, Build, Cap
+from envgen.net.http import Place
+from envgen.net.pages import IndexFile
+from envgen.solve.backend import Attempt, ConflictError, Earlier, Session
+from envgen.solve.concurrency import in_parallel
+from envgen.solve.pip.addresses import as_written, at_locked_commit
+from envgen.solve.pip.engine import Engine, Problem
+from envgen.solve.pip.local_pages import page_of, stand_in_page
+from envgen.solve.pip.places import files_at, place_at, pypi_place
+from envgen.solve.pip.supply import Offer, Supply
+from envgen.solve.solution import Pin, Solution
+from envgen.versions import version
+
+STAND_IN = "stand-in"
+
+
+@dataclass(frozen=True, slots=True)
+class Beside:
+    """For the pip part of a conda environment: what conda has installed, and what is left."""
+
+    installed: Mapping[str, str]
+    requirements: Sequence[str]
+
+
+@dataclass
+class _Lessons:
+    """What earlier attempts taught about one Python."""
+
+    wheels_only: set[str] = field(default_factory=set)
+    compiled_anyway: set[str] = field(default_factory=set)
+    from_torch_index: set[str] = field(default_factory=set)
+
+
+class PipBackend:
+    def __init__(self, target: Target, session: Session, earlier: Earlier) -> None:
+        self.target, self.session, self.earlier = target, session, earlier
+        self.supply = Supply(target, session)
+        self.lessons: dict[str, _Lessons] = {}
+
+    def solve(self, attempt: Attempt, beside: Beside | None = None) -> Solution:
+        lessons = self.lessons.setdefault(attempt.python, _Lessons())
+        pins = self._resolve(attempt, beside)
+        while lacking := self._lacking_wheels(pins, attempt):
+            try:
+                lessons.wheels_only |= lacking.keys()
+                pins = self._resolve(attempt, beside)
+            except ConflictError:
+                if attempt.bounds:
+                    raise  # parity is not worth a compiler
+                lessons.wheels_only -= lacking.keys()
+                pins = self._demand_singly(lacking, pins, attempt, beside)
+        installed = beside.installed if beside else {}
+        own = tuple(pin for pin in pins if pin.name not in installed)
+        return Solution(attempt.python, pins=own, findings=tuple(self._compiling(own, attempt)))
+
+    def limit_on(self, name: str, wanted: str, python: str) -> str:
+        interpreter = self.target.interpreter(python)
+        files = [file for file in self._page(name) if file.version == version(wanted)]
+        wheels = [file.filename for file in files if wheel_tags(file.filename)]
+        if files and not any(interpreter.meets(file.requires_python) for file in files):
+            return f"Python {python}"
+        if not wheels or any(map(interpreter.accepts, wheels)):
+            return ""
+        newer = replace(interpreter, glibc=version("2.99"), macos=version("99"))
+        if any(map(newer.accepts, wheels)):
+            is_linux = interpreter.system == "linux"
+            return f"glibc {interpreter.glibc}" if is_linux else f"macOS {interpreter.macos}"
+        others = (replace(newer, python=other) for other in self.target.known_pythons())
+        if any(other.accepts(wheel) for other in others for wheel in wheels):
+            return f"Python {python}"
+        return f"platform, {self.target.host.platform},"
+
+    def _demand_singly(
+        self, lacking: Mapping[str, Pin], pins: list[Pin], attempt: Attempt, beside: Beside | None
+    ) -> list[Pin]:
+        """Not all can have wheels, so take them one by one."""
+        lessons = self.lessons[attempt.python]
+        for name, pin in lacking.items():
+            lessons.wheels_only.add(name)
+            try:
+                pins = self._resolve(attempt, beside)
+            except ConflictError:
+                if not pin.files:
+                    raise
+                lessons.wheels_only.remove(name)
+                lessons.compiled_anyway.add(name)
+        return pins
+
+    def _lacking_wheels(self, pins: Iterable[Pin], attempt: Attempt) -> dict[str, Pin]:
+        """Pins without a wheel for the target, of packages that publish compiled ones."""
+        lessons = self.lessons[attempt.python]
+        settled = lessons.wheels_only | lessons.compiled_anyway
+        suspects = [
+            pin
+            for pin in pins
+            if (pin.is_sdist or not pin.files)
+            and not (pin.url or pin.path or pin.source == STAND_IN or pin.name in settled)
+        ]
+        pages = in_parallel(lambda pin: self._page(pin.name), suspects)
+        return {
+            pin.name: pin
+            for pin, page in zip(suspects, pages, strict=True)
+            if not pin.files
+            or any(tag.platform != "any" for file in page for tag in wheel_tags(file.filename))
+        }
+
+    def _compiling(self, pins: Iterable[Pin], attempt: Attempt) -> Iterable[Finding]:
+        for pin in pins:
+            if pin.is_sdist and pin.name in self.lessons[attempt.python].compiled_anyway:
+                yield Finding(
+                    "builds-from-source",
+                    "warning",
+                    f"{pin.name} {pin.version} must be compiled: no release that fits the "
+                    f"requirements has a wheel for Python {attempt.python} on this machine.",
+                    "Loosen the requirement, choose another Python, or have a compiler there.",
+                )
+            elif pin.is_sdist and not (pin.url or pin.path):
+                message = f"{pin.name} {pin.version} is published only as source."
+                yield Finding("builds-from-source", "note", message)
+
+    def _resolve(self, attempt: Attempt, beside: Beside | None) -> list[Pin]:
+        interpreter = self.target.interpreter(attempt.python)
+        offers = self._offers(attempt, interpreter, beside)
+        problem = self._problem(attempt, interpreter, offers, beside)
+        engine = self.target.settings.pip_engine
+        try:
+            pins = self.session.memo.once(
+                (engine, problem),
+                lambda: _engine(engine, self.session).resolve(problem, attempt.expected),
+            )
+        except ConflictError as conflict:
+            if self._learn_index_packages(re.findall(r"[\w.-]+", str(conflict)), attempt):
+                return self._resolve(attempt, beside)
+            raise self._explained(conflict, attempt) from None
+        if self._learn_index_packages((pin.name for pin in pins), attempt):
+            return self._resolve(attempt, beside)
+        return [self._recorded(pin, offers.get(pin.name), interpreter) for pin in pins]
+
+    def _learn_index_packages(self, names: Iterable[str], attempt: Attempt) -> bool:
+        """Which of its index's other packages a build needs shows only while resolving."""
+        known, build = self.lessons[attempt.python].from_torch_index, attempt.build
+        if build is None or build.source.kind != "index":
+            return False
+        new = {name for name in names if build.source.supplies(name)} - known - set(FAMILY)
+        known |= new
+        return bool(new)
+
+    def _offers(
+        self, attempt: Attempt, interpreter: Interpreter, beside: Beside | None
+    ) -> dict[str, Offer]:
+        build, lessons = attempt.build, self.lessons[attempt.python]
+        offers = self.supply.from_indexes(interpreter)
+        for name in lessons.wheels_only:
+            usable = self.supply.usable(self._page(name), interpreter)
+            wheels = [file for file in usable if wheel_tags(file.filename)]
+            base = offers.get(name) or Offer(page_of(name, wheels))
+            offers[name] = replace(base, page=page_of(name, wheels), files=wheels)
+        for name, numbers in attempt.stand_ins.items():
+            offers[name] = _stand_in(name, numbers)
+        if build:
+            extras = build.packages.keys() - FAMILY
+            offers |= self.supply.from_build(build, attempt.names | extras, interpreter)
+        if build and build.source.kind == "index":
+            for name in filter(build.source.supplies, lessons.from_torch_index):
+                if offer := self.supply.from_torch_index(build, name, interpreter):
+                    offers[name] = offer
+        for name, number in beside.installed.items() if beside else ():
+            offers[name] = _stand_in(name, [number])
+        return offers
+
+    def _problem(
+        self,
+        attempt: Attempt,
+        interpreter: Interpreter,
+        offers: Mapping[str, Offer],
+        beside: Beside | None,
+    ) -> Problem:
+        settings, markers = self.target.settings, interpreter.markers()
+        asked = beside.requirements if beside else settings.requirements
+        lines = [at_locked_commit(line, self.earlier) for line in asked if applies(line, markers)]
+        # The matrix has judged the family's limits. It comes last, so that where the resolver
+        # may choose, it is torch that yields to the other requirements.
+        family = [line for line in lines if _name(line) in FAMILY]
+        lines = [line for line in lines if line not in family] + sorted(map(_unlimited, family))
+        constraints = [line for line in settings.constraints if _name(line) not in FAMILY]
+        constraints += [str(cap.requirement) for cap in self._caps(attempt.build)]
+        constraints += [f"{name}{bound}" for name, bound in sorted(attempt.bounds.items())]
+        if attempt.build and attempt.build.source.kind == "pypi":
+            packages = attempt.build.packages
+            constraints += [f"{name}=={packages[name].version}" for name in sorted(attempt.names)]
+        if attempt.names and "torch" not in map(_name, lines) and not beside:
+            lines.append("torch")  # torchaudio 2.11 does not declare it
+        logins = {
+            offer.place for offer in offers.values() if offer.place and "@" in offer.place.url
+        }
+        return Problem(
+            interpreter=interpreter,
+            requirements=tuple(lines),
+            constraints=tuple(constraints),
+            excluded=tuple(sorted(self.target.provided())),
+            pages=tuple((name, offers[name].page) for name in sorted(offers)),
+            logins=tuple(sorted(logins, key=lambda place: place.url)),
+            preferred=tuple(sorted(attempt.preferred.items())),
+            exclude_newer=settings.exclude_newer,
+        )
+
+    def _recorded(self, pin: Pin, offer: Offer | None, interpreter: Interpreter) -> Pin:
+        """With just the files that the target would take."""
+        if pin.url or pin.path:
+            return as_written(pin, self.target.settings.requirements) if pin.url else pin
+        pin = offer.recorded(pin) if offer else pin
+        if pin.url:
+            return pin
+        wheels = tuple(file for file in pin.files if interpreter.accepts(file.name))
+        sdists = tuple(file for file in pin.files if not wheel_tags(file.name))
+        return replace(pin, files=wheels or sdists)
+
+    def _explained(self, conflict: ConflictError, attempt: Attempt) -> ConflictError:
+        """The resolver calls envgen's own limits the user's; say where they come from."""
+        if conflict.broke:
+            return conflict
+        words = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", str(conflict).lower()))
+        lines = [str(conflict)]
+        for cap in self._caps(attempt.build):
+            if cap.requirement.name in words:
+                lines.append(f"{cap.requirement} is the matrix's limit: {cap.reason}.")
+        for name in sorted(self.lessons[attempt.python].wheels_only & words):
+            lines.append(f"Of {name}, only releases with a wheel for this machine count.")
+        for name in sorted(attempt.stand_ins.keys() & words):
+            lines.append(f"Of {name}, only releases that fit this machine count.")
+        return ConflictError(" ".join(lines), conflict.finding.fix, code=conflict.finding.code)
+
+    def _caps(self, build: Build | None) -> list[Cap]:
+        caps = self.target.matrix.caps_for(self.target.host, build, self.target.settings.provided)
+        return [cap for cap in caps if not cap.feature]
+
+    def _page(self, name: str) -> tuple[IndexFile, ...]:
+        return files_at(self._place(name), name, self.session)
+
+    def _place(self, name: str) -> Place:
+        for index in self.target.settings.indexes:
+            if name in index.packages:
+                return place_at(index.url, index.name, self.target)
+        return pypi_place()
+
+
+def _stand_in(name: str, numbers: Sequence[str]) -> Offer:
+    return Offer(stand_in_page(name, numbers), origin=Pin("", "", source=STAND_IN))
+
+
+def _engine(name: str, session: Session) -> Engine:
+    if name == "pip-tools":
+        from envgen.solve.pip.piptools_engine import PipToolsEngine
+
+        return PipToolsEngine(session)
+    from envgen.solve.pip.uv_engine import UvEngine
+
+    return UvEngine(session)
+
+
+def _name(line: str) -> str:
+    requirement = as_requirement(line)
+    return requirement.name if requirement else ""
+
+
+def _unlimited(line: str) -> str:
+    return re.split(r"[<>=!~;]", line)[0]

@@ -1,0 +1,78 @@
+"""What a resolver is asked, and the pip-compile format in which both answer."""
+
+import datetime
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from packaging.utils import canonicalize_name
+
+from envgen.host.tags import Interpreter
+from envgen.net.http import Place
+from envgen.solve.solution import File, Pin
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    interpreter: Interpreter
+    requirements: tuple[str, ...]
+    constraints: tuple[str, ...]
+    excluded: tuple[str, ...]  # left out, along with what only they need
+    pages: tuple[tuple[str, Path], ...]  # a package named here comes only from that local index
+    logins: tuple[Place, ...]  # the indexes that those pages link to
+    preferred: tuple[tuple[str, str], ...]
+    exclude_newer: datetime.date | None
+
+
+class Engine(Protocol):
+    def resolve(self, problem: Problem, expected: Mapping[str, str]) -> tuple[Pin, ...]:
+        """Raises `ConflictError`.
+
+        Pins from PyPI list at least the files that the target accepts; those from pages list none.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled:
+    line: str
+    name: str  # empty for a path
+    version: str  # empty for a path or an address
+    via: tuple[str, ...]
+    requested: bool
+    extras: tuple[str, ...]
+
+    def pin(self, files: tuple[File, ...] = ()) -> Pin:
+        return Pin(self.name, self.version, files, self.via, self.requested, extras=self.extras)
+
+
+def parse_compiled(text: str) -> list[Compiled]:
+    entries = []
+    for line, comments in re.findall(r"^([^\s#].*)\n((?: +#.*\n)*)", text + "\n", re.MULTILINE):
+        if line.startswith("--"):
+            continue
+        named = re.match(r"([A-Za-z0-9][\w.-]*)(?:\[(.*?)\])?(?:===?([^\s;]+)| @ )", line)
+        origins = [re.sub(r"^\s*#\s*(via\b)?\s*", "", each) for each in comments.splitlines()]
+        via = {canonicalize_name(each) for each in origins if re.fullmatch(r"\w[\w.-]*", each)}
+        entries.append(
+            Compiled(
+                line=line,
+                name=canonicalize_name(named[1]) if named else "",
+                version=(named[3] or "") if named else "",
+                via=tuple(sorted(via)),
+                requested=any(each.startswith("-r ") for each in origins),
+                extras=tuple(sorted(re.findall(r"[\w.-]+", named[2] or ""))) if named else (),
+            )
+        )
+    return entries
+
+
+def write_inputs(problem: Problem, folder: Path) -> None:
+    """`requirements.in`, `constraints.txt`, and `pinned.txt` with the pins to keep."""
+    for name, lines in {
+        "requirements.in": problem.requirements,
+        "constraints.txt": problem.constraints,
+        "pinned.txt": [f"{name}=={number}" for name, number in problem.preferred],
+    }.items():
+        (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

@@ -1,0 +1,118 @@
+"""The packages that do not simply come from PyPI: the torch family, and the user's indexes'."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from envgen.host.tags import Interpreter, wheel_tags
+from envgen.manifest.model import Target
+from envgen.matrix.model import Build, Package
+from envgen.net.http import Place, UnreachableError
+from envgen.net.pages import IndexFile
+from envgen.solve.backend import ConflictError, Session
+from envgen.solve.concurrency import in_parallel
+from envgen.solve.pip.local_pages import page_of, stand_in_page
+from envgen.solve.pip.places import files_at, place_at
+from envgen.solve.solution import File, Pin
+from envgen.versions import release_of, version
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """All that the resolver may take for one name, and how to record what it took."""
+
+    page: Path
+    files: Sequence[IndexFile] = ()
+    origin: Pin = field(default_factory=lambda: Pin("", ""))
+    place: Place | None = None
+
+    def recorded(self, pin: Pin) -> Pin:
+        own = (file for file in self.files if file.version == version(pin.version))
+        files = self.origin.files or tuple(sorted({File(f.filename, f.sha256) for f in own}))
+        return replace(
+            self.origin,
+            name=pin.name,
+            version=self.origin.version or pin.version,
+            files=files,
+            via=pin.via,
+            requested=pin.requested,
+            extras=pin.extras,
+        )
+
+
+class Supply:
+    def __init__(self, target: Target, session: Session) -> None:
+        self.target, self.session = target, session
+
+    def from_build(
+        self, build: Build, names: Iterable[str], interpreter: Interpreter
+    ) -> dict[str, Offer]:
+        """PyPI's own builds need no offer: a constraint pins them."""
+        if build.source.kind == "files":
+            return {name: _vendor_offer(name, build.packages[name]) for name in names}
+        if build.source.kind != "index":
+            return {}
+        wanted = sorted(names)
+        offers = in_parallel(lambda name: self._index_member(build, name, interpreter), wanted)
+        return dict(zip(wanted, offers, strict=True))
+
+    def from_torch_index(self, build: Build, name: str, interpreter: Interpreter) -> Offer | None:
+        """One of the few other packages that a build's index may supply."""
+        offer = self.from_index(build.index_url, build.source.name, name, interpreter)
+        return offer if offer.files else None
+
+    def from_indexes(self, interpreter: Interpreter) -> dict[str, Offer]:
+        listed = [
+            (index, name) for index in self.target.settings.indexes for name in index.packages
+        ]
+        offers = in_parallel(
+            lambda each: self.from_index(each[0].url, each[0].name, each[1], interpreter), listed
+        )
+        return {name: offer for (_, name), offer in zip(listed, offers, strict=True)}
+
+    def from_index(self, url: str, source: str, name: str, interpreter: Interpreter) -> Offer:
+        place = place_at(url, source, self.target)
+        files = self.usable(files_at(place, name, self.session), interpreter)
+        return Offer(page_of(name, files), files, Pin("", "", source=source, index=url), place)
+
+    def usable(self, files: Iterable[IndexFile], interpreter: Interpreter) -> list[IndexFile]:
+        cutoff = str(self.target.settings.exclude_newer or "9999")
+        return [
+            file
+            for file in files
+            if (interpreter.accepts(file.filename) or not wheel_tags(file.filename))
+            and interpreter.meets(file.requires_python)
+            and file.uploaded[:10] <= cutoff
+        ]
+
+    def _index_member(self, build: Build, name: str, interpreter: Interpreter) -> Offer:
+        place = place_at(build.index_url, build.source.name, self.target)
+        page = files_at(place, name, self.session)
+        if not page and name == "torch":
+            # Behind a firewall that says 403, going on would be a silent fall-back.
+            raise UnreachableError(place, "it has no page of torch, or refuses to show it")
+        wanted = version(build.packages[name].version)
+        wheels = [f for f in self.usable(page, interpreter) if wheel_tags(f.filename)]
+        # Local suffixes are irregular, and the index knows them better than the matrix.
+        for number in (wanted, f"{wanted.public}+{build.variant}", wanted.public):
+            if files := [file for file in wheels if file.version == version(str(number))]:
+                origin = Pin("", "", source=build.source.name, index=build.index_url)
+                return Offer(page_of(name, files), files, origin, place)
+        raise ConflictError(
+            f"{build.source.title} has no {name} {wanted} for Python {interpreter.python} on "
+            f"{build.platform}.",
+            code="no-build",
+        )
+
+
+def _vendor_offer(name: str, package: Package) -> Offer:
+    """The stand-in has the release's number, which is what others' requirements are held to."""
+    source = package.source
+    if package.tag:
+        repository = f"{source.urls[0]}/{source.repositories[name].name}"
+        origin = Pin(name, package.version, source=source.name, url=repository, tag=package.tag)
+    else:
+        files = (File(package.filename, package.sha256),)
+        origin = Pin(name, package.version, files, source=source.name, url=package.url)
+    release = str(release_of(package.version))
+    return Offer(stand_in_page(name, [release], package.requires), origin=origin)

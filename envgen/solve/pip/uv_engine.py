@@ -1,0 +1,209 @@
+"""uv as the resolver. It can resolve for another machine."""
+
+import datetime
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+import tomli
+
+from envgen import process
+from envgen.errors import InputError, OutsideError
+from envgen.matrix.rows import url_filename
+from envgen.net import http
+from envgen.net.mirrors import uv_binary
+from envgen.solve.backend import ANY_VERSION, ConflictError, Session
+from envgen.solve.pip.engine import Compiled, Problem, parse_compiled, write_inputs
+from envgen.solve.pip.places import files_at, pypi_place
+from envgen.solve.pip.uv_settings import uv_environment, uv_platform, write_config
+from envgen.solve.solution import File, Pin
+from envgen.versions import version
+
+# uv waits minutes for an index that never answers. If it is this slow, ask the index ourselves.
+PATIENCE_SECONDS = 2.5
+
+
+class UvEngine:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def resolve(self, problem: Problem, expected: Mapping[str, str]) -> tuple[Pin, ...]:
+        interpreter = problem.interpreter
+        if (
+            interpreter.python[-1] == "t"
+            or interpreter.python[0] == "2"
+            or interpreter.arch == "s390x"
+        ):
+            raise InputError(
+                f"uv cannot resolve for Python {interpreter.python} on {interpreter.arch}.",
+                'Lock on that machine with pip-engine = "pip-tools", or use `envgen pick`.',
+            )
+        with tempfile.TemporaryDirectory(prefix="envgen-") as temporary:
+            run = _Run(problem, self.session, Path(temporary))
+            compiled = (expected and run.from_cache(expected)) or run.compile()
+            return run.with_files(compiled)
+
+
+class _Run:
+    def __init__(self, problem: Problem, session: Session, folder: Path) -> None:
+        self.problem, self.session, self.folder = problem, session, folder
+        self.config = write_config(folder, (page for _, page in problem.pages), problem.logins)
+        self.paged = {name for name, _ in problem.pages}
+        (folder / "excluded.txt").write_text("\n".join(problem.excluded), encoding="utf-8")
+
+    def from_cache(self, expected: Mapping[str, str]) -> list[Compiled] | None:
+        """Offline, uv passes over what is not cached; so trust only a foreseen answer."""
+        finished = self._compile("--offline")
+        compiled = parse_compiled(finished.stdout)
+        is_foreseen = all(
+            entry.name in expected and version(entry.version) == version(expected[entry.name])
+            for entry in compiled
+            if entry.version and expected.get(entry.name) != ANY_VERSION
+        )
+        return compiled if finished.returncode == 0 and is_foreseen else None
+
+    def compile(self) -> list[Compiled]:
+        refresh = self.session.refresh and not self.session.offline
+        finished = self._compile(*["--refresh"] * refresh)
+        if finished.returncode:
+            self._fail(finished)
+        return parse_compiled(finished.stdout)
+
+    def with_files(self, compiled: list[Compiled]) -> tuple[Pin, ...]:
+        """uv tells who needs a package in one format and its files in another."""
+        pins = {
+            entry.name: entry.pin()
+            for entry in compiled
+            if entry.name in self.paged and entry.version
+        }
+        by_name = {entry.name: entry for entry in compiled}
+        if lines := "\n".join(entry.line for entry in compiled if entry.name not in pins):
+            arguments = ("-", "--no-deps", "--format", "pylock.toml")
+            finished = self._uv(*arguments, "--offline", stdin=lines)
+            if finished.returncode:
+                finished = self._uv(*arguments, stdin=lines)
+            if finished.returncode:
+                self._fail(finished)
+            for package in tomli.loads(finished.stdout)["packages"]:
+                pins[package["name"]] = self._pin(package, by_name.get(package["name"]))
+        return tuple(pins[name] for name in sorted(pins))
+
+    def _pin(self, package: dict[str, Any], entry: Compiled | None) -> Pin:
+        archive, folder, vcs = (package.get(key, {}) for key in ("archive", "directory", "vcs"))
+        listed = [*package.get("wheels", []), *filter(None, [package.get("sdist"), archive])]
+        path = folder.get("path") or archive.get("path") or ("." if folder else "")
+        url = archive.get("url", "") if not path else ""
+        if vcs:
+            subdirectory = f"#subdirectory={vcs['subdirectory']}" if "subdirectory" in vcs else ""
+            url = f"git+{vcs['url']}@{vcs['commit-id']}{subdirectory}"
+        elif "subdirectory" in archive:
+            url += f"#subdirectory={archive['subdirectory']}"
+        root = self.session.root
+        return Pin(
+            name=package["name"],
+            version="" if folder else package.get("version", ""),
+            files=tuple(sorted(map(_file, listed))),
+            via=entry.via if entry else (),
+            requested=entry.requested if entry else True,
+            extras=entry.extras if entry else (),
+            url=url,
+            path=path and Path(os.path.relpath(root / path, root)).as_posix(),
+            editable=bool(folder.get("editable")),
+        )
+
+    def _compile(self, *options: str) -> process.Finished:
+        write_inputs(self.problem, self.folder)
+        return self._uv(
+            *(str(self.folder / "requirements.in"), "--constraints"),
+            *(
+                str(self.folder / "constraints.txt"),
+                "--excludes",
+                str(self.folder / "excluded.txt"),
+            ),
+            *("--output-file", str(self.folder / "pinned.txt"), "--no-strip-extras", *options),
+        )
+
+    def _uv(self, *arguments: str, stdin: str = "") -> process.Finished:
+        interpreter, cutoff = self.problem.interpreter, self.problem.exclude_newer
+        command = [uv_binary(), "pip", "compile", *arguments, "--config-file", str(self.config)]
+        command += ["--python", sys.executable, "--python-version", interpreter.full_python]
+        command += ["--python-platform", uv_platform(interpreter)]
+        command += ["--no-header", "--no-sources", "--no-progress", "--color", "never"]
+        if cutoff:  # the end of that day in UTC, wherever this machine stands
+            command += ["--exclude-newer", f"{cutoff + datetime.timedelta(days=1)}T00:00:00Z"]
+        if self.session.offline and "--offline" not in arguments:
+            command.append("--offline")
+        macos = f"{interpreter.macos.major}.{interpreter.macos.minor}"
+        deployment = {"MACOSX_DEPLOYMENT_TARGET": macos} if interpreter.system == "macos" else {}
+        return process.run(
+            command,
+            stdin=stdin,
+            env=uv_environment() | deployment,
+            cwd=self.session.root,
+            when_slow=None if "--offline" in command else (PATIENCE_SECONDS, self._ask_index),
+        )
+
+    def _ask_index(self) -> None:
+        """Raises if it does not answer. Any project will do, even one that it lacks."""
+        files_at(pypi_place(), "pip", self.session)
+
+    def _fail(self, finished: process.Finished) -> NoReturn:
+        said = finished.stderr.replace(f"{self.folder}{os.sep}", "")
+        error = said[max(said.find("error:"), 0) :].strip()
+        if self.session.offline and re.search(
+            "network (was|is) disabled|Network connectivity", said
+        ):
+            raise OutsideError(
+                f"The cache lacks what this lock needs. {_causes(error)}",
+                "Run once without --offline.",
+                code="index-unreachable",
+            )
+        if "Failed to build" in error or "Failed to download and build" in error:
+            self._blame_index(error)
+            fix = "uv runs a source package's build to learn what it needs. Ask for a release "
+            fix += "that has a wheel, or list the package under `provided`."
+            lines = error.splitlines()
+            shown = "\n".join(lines if len(lines) < 22 else [*lines[:6], "  ...", *lines[-14:]])
+            raise ConflictError(
+                shown.removeprefix("error: "), fix, code="program-failed", broke=True
+            )
+        self._blame_index(said)
+        if "No solution found" in error or "conflicting URLs" in error:
+            raise ConflictError(_causes(error))
+        if re.search(
+            "Distribution not found|Failed to parse|Couldn't parse|does not appear", error
+        ):
+            raise InputError(_causes(error), "Correct the requirement.")
+        raise OutsideError(f"uv failed: {_causes(error)}", "Try again, or check that address.")
+
+    def _blame_index(self, said: str) -> None:
+        """uv takes a refusal or a login page for a package that does not exist."""
+        if self.session.offline:
+            return
+        place = pypi_place()
+        if refused := re.search(r"\b(401) Unauthorized|\b(403) Forbidden", said):
+            raise http.refusal(place, int(refused[1] or refused[2]))
+        pattern = (
+            r"(\S+) was not found in the package|no versions of (\S+)|fetch: `?\S+/([\w.-]+)/`?$"
+        )
+        if missing := re.search(pattern, said, re.MULTILINE):
+            name = re.split(r"[^\w.-]", next(filter(None, missing.groups())))[0]
+            if name not in self.paged:
+                files_at(place, name, self.session)
+
+
+def _causes(error: str) -> str:
+    """uv's reasoning as one paragraph, without its hints about flags that envgen does not have."""
+    reasoning, *hints = error.split("\nhint: ")
+    useful = [hint for hint in hints if re.search("[Ww]heels are available|upload", hint)]
+    text = re.sub(r"error: (No solution found.*)?|\bcause: ", "", " ".join([reasoning, *useful]))
+    return " ".join(text.split())
+
+
+def _file(entry: Mapping[str, Any]) -> File:
+    name = entry.get("name") or url_filename(entry.get("url") or entry["path"])
+    return File(name, entry.get("hashes", {}).get("sha256", ""))

@@ -1,0 +1,278 @@
+"""Solving one target: going down its ranked builds until the other requirements accept one."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from packaging.version import Version
+
+from envgen.errors import EnvgenError, NoFitError, OutsideError
+from envgen.findings import Finding
+from envgen.host.tags import ASSUMED_GLIBC
+from envgen.manifest.model import Target
+from envgen.matrix.advice import explain_no_fit
+from envgen.matrix.fit import lowest_driver
+from envgen.matrix.model import FAMILY, Build
+from envgen.matrix.pick import notes_on, why_not_newer
+from envgen.matrix.select import pythons_for, rank, tier
+from envgen.matrix.wish import Wish
+from envgen.solve.backend import ANY_VERSION, Attempt, Backend, Bounds, ConflictError, Earlier
+from envgen.solve.solution import Solution, Torch
+from envgen.versions import release_of, version
+
+PYTHONS_TRIED = 4  # where the Python is open, and the newest would have to compile something
+
+
+@dataclass(frozen=True, slots=True)
+class _Choice:
+    build: Build | None
+    solution: Solution
+
+
+class TargetSolver:
+    def __init__(
+        self, target: Target, backend: Backend, earlier: Earlier, wish: Wish | None = None
+    ) -> None:
+        self.target, self.backend, self.earlier = target, backend, earlier
+        self.wish = wish or target.wish()
+        self._builds = self._ranked()
+        self._ceilings: dict[str, Version] = {}
+        self._choices: dict[Version | None, _Choice] = {}
+        self._conflicts: dict[Version | None, ConflictError] = {}
+        self._surveyed: Solution | None = None
+
+    def releases(self) -> list[Version]:
+        """The torch releases that are still possible; none for a target without torch."""
+        builds = self._builds if self.wish.names else ()
+        return [r for r in dict.fromkeys(b.release for b in builds) if r not in self._conflicts]
+
+    @property
+    def needs_torch(self) -> bool:
+        return bool(self.wish.names)
+
+    def standing(self, release: Version) -> tuple[bool, bool, bool]:
+        """Whether `release` is the locked one, suits the other requirements, and is first-rate."""
+        build = self.builds_of(release)[0]
+        first_rate = self._tier(build) == self._tier(self._builds[0])
+        locked = self.earlier.preferred.get("torch")
+        suits = all(
+            release_of(build.packages[name].version) <= ceiling
+            for name, ceiling in self._ceilings.items()
+        )
+        return bool(first_rate and locked and release_of(locked) == release), suits, first_rate
+
+    def prepare(self, likely: Version | None) -> None:
+        """Learn which of the family the requirements need, and which release they go with.
+
+        Left to fit a pinned torch, a resolver would rather take a package back by years. `likely`
+        is solved first because it is usually right, and then the survey needs no network.
+        """
+        expected: dict[str, str] = {}
+        if likely is not None:
+            with suppress(ConflictError):
+                expected = self.choose(likely).versions() | dict.fromkeys(FAMILY, ANY_VERSION)
+            only_family = all(line in FAMILY for line in self.target.settings.requirements)
+            if expected and (only_family or self.standing(likely)[0]):
+                return
+        self._surveyed = self._survey(expected)
+        pulled = {n: v for n, v in self._surveyed.versions().items() if n in FAMILY}
+        self._ceilings = {name: release_of(number) for name, number in pulled.items()}
+        if pulled.keys() - self.wish.names:
+            names = frozenset({"torch", *self.wish.names, *pulled} - self.target.provided())
+            self.wish = replace(self.wish, names=names)
+            self._builds = self._ranked()
+            self._choices.clear()
+            self._conflicts.clear()
+
+    def choose(self, release: Version | None) -> Solution:
+        """The target's own best solution with that torch. Raises `ConflictError`."""
+        if release in self._conflicts:
+            raise self._conflicts[release]
+        if release not in self._choices:
+            try:
+                self._choices[release] = self._first_that_solves(release)
+            except ConflictError as conflict:
+                self._conflicts[release] = conflict
+                raise
+        return self._choices[release].solution
+
+    def narrow(self, release: Version | None, bounds: Bounds, hope: Mapping[str, str]) -> Solution:
+        """The same build and Python within `bounds`, at the versions in `hope` if possible."""
+        choice = self._choices[release]
+        attempt = self._attempt(choice.build, choice.solution.python)
+        preferred = {name: number for name, number in hope.items() if name not in FAMILY}
+        expected = preferred | dict.fromkeys(FAMILY, ANY_VERSION)
+        return self._solve(replace(attempt, bounds=bounds, preferred=preferred, expected=expected))
+
+    def failure(self) -> EnvgenError:
+        """Why no release is left."""
+        releases = sorted(filter(None, self._conflicts), key=lambda r: (self.standing(r), r))
+        conflict = self._conflicts[releases[-1] if releases else None]
+        tried = f" With torch {releases[-1]}:" if releases else ""
+        others = f" {len(releases) - 1} other releases fail too." if len(releases) > 1 else ""
+        return self._error(conflict, tried, others)
+
+    def finished(self, release: Version | None, solution: Solution) -> Solution:
+        """With the build that was taken, and all there is to say about it."""
+        build, host = self._choices[release].build, self.target.host
+        findings = [*solution.findings, *self._feature_notes(build, solution)]
+        if build is None:
+            findings += host.assumptions
+        else:
+            notes = notes_on(build, self.target.matrix, host, self.wish)
+            findings += [replace(n, fix="") if n.code == "builds-from-source" else n for n in notes]
+        if host.system == "linux" and not host.glibc:
+            message = f"glibc {ASSUMED_GLIBC} is assumed in choosing packages."
+            findings.append(Finding("fact-assumed", "warning", message, "State `os` or `glibc`."))
+        torch = self._torch(build, solution) if build else None
+        return replace(solution, torch=torch, findings=tuple(findings))
+
+    def _ranked(self) -> tuple[Build, ...]:
+        target = self.target
+        wish = self.wish if self.wish.names else replace(self.wish, names=frozenset({"torch"}))
+        builds = rank(target.matrix, target.host, wish).builds
+        if self.wish.names and not builds:
+            findings = explain_no_fit(target.matrix, target.host, self.wish)
+            raise NoFitError(finding.about(target.name) for finding in findings)
+        return builds
+
+    def _tier(self, build: Build) -> tuple[bool, ...]:
+        return tier(build, self.target.host, self.wish)
+
+    def builds_of(self, release: Version) -> list[Build]:
+        """Best first, except that a locked variant stays."""
+        locked = self.earlier.solution and self.earlier.solution.torch
+        kept = (
+            (locked.source, locked.variant) if locked and "torch" in self.earlier.preferred else ()
+        )
+        builds = [build for build in self._builds if build.release == release]
+        builds.sort(key=lambda b: (self._tier(b), (b.source.name, b.variant) == kept), reverse=True)
+        return builds
+
+    def _first_that_solves(self, release: Version | None) -> _Choice:
+        if release is None:
+            return _Choice(None, self._surveyed or self._survey({}))
+        conflicts: list[ConflictError] = []
+        for build in self.builds_of(release):
+            try:
+                return _Choice(build, self._on_best_python(build, {}))
+            except ConflictError as conflict:
+                conflicts.append(conflict)
+                # Variants of one release ask the same of other packages; only absence differs.
+                if conflict.finding.code == "requirements-conflict" and not build.conda:
+                    break
+        raise conflicts[-1] if conflicts[0].finding.code == "no-build" else conflicts[0]
+
+    def _survey(self, expected: Mapping[str, str]) -> Solution:
+        try:
+            return self._on_best_python(None, expected)
+        except ConflictError as conflict:
+            raise self._error(conflict) from None
+
+    def _on_best_python(self, build: Build | None, expected: Mapping[str, str]) -> Solution:
+        solutions: list[Solution] = []
+        conflicts: list[ConflictError] = []
+        for python in self._pythons(build):
+            attempt = self._attempt(build, python)
+            try:
+                solutions.append(
+                    self._solve(replace(attempt, expected=expected or attempt.expected))
+                )
+            except ConflictError as conflict:
+                conflicts.append(conflict)
+                continue
+            if not _compilations(solutions[-1]) or len(solutions) == PYTHONS_TRIED:
+                break
+        if not solutions:
+            raise conflicts[0]
+        return min(solutions, key=_compilations)
+
+    def _pythons(self, build: Build | None) -> list[str]:
+        if build:
+            pythons = list(pythons_for(build, self.target.host, self.wish))
+        else:
+            builds = self._builds if self.wish.names else ()
+            fitting = {p for each in builds for p in pythons_for(each, self.target.host, self.wish)}
+            pythons = [p for p in self.target.pythons() if p in fitting or not fitting]
+        locked = self.earlier.solution.python if self.earlier.solution else None
+        return sorted(pythons, key=lambda python: python != locked)
+
+    def _attempt(self, build: Build | None, python: str) -> Attempt:
+        names = self.wish.names if build else frozenset()
+        preferred = {n: v for n, v in self.earlier.preferred.items() if n not in FAMILY}
+        stand_ins = {
+            name: self._versions_of(name)
+            for name in FAMILY
+            if name not in names and name not in self.target.provided()
+        }
+        expected = preferred and preferred | dict.fromkeys(FAMILY, ANY_VERSION)
+        return Attempt(python, build, names, stand_ins, preferred=preferred, expected=expected)
+
+    def _versions_of(self, name: str) -> tuple[str, ...]:
+        """Those that fit or, failing any, all: the matrix explains a misfit better than uv."""
+        for builds in (self._builds, self.target.matrix.builds):
+            having = (build.packages[name] for build in builds if name in build.packages)
+            if numbers := {release_of(package.version) for package in having}:
+                return tuple(map(str, sorted(numbers)))
+        return ()
+
+    def _solve(self, attempt: Attempt) -> Solution:
+        solution = self.backend.solve(attempt)
+        is_survey = attempt.build is None and not attempt.bounds
+        if not is_survey and (unforeseen := solution.versions().keys() & attempt.stand_ins.keys()):
+            raise ConflictError(f"These versions would need {min(unforeseen)} too.")
+        return solution
+
+    def _error(self, conflict: ConflictError, before: str = "", after: str = "") -> EnvgenError:
+        name, found = self.target.name, conflict.finding
+        if conflict.broke:
+            return OutsideError(f"{name}: {found.message}", found.fix)
+        python = self.target.host.python_for(self.wish.installer)
+        machine = f"{name} ({self.target.host}{f', Python {python}' if python else ''})"
+        message = f"The requirements of {machine} cannot be met.{before} {found.message}{after}"
+        fix = found.fix or "Loosen or remove one of the requirements named, for this target."
+        return NoFitError([Finding(found.code, "error", message, fix)])
+
+    def _feature_notes(self, build: Build | None, solution: Solution) -> Iterator[Finding]:
+        versions = solution.versions()
+        for cap in self.target.matrix.caps_for(self.target.host, build):
+            locked = versions.get(cap.requirement.name)
+            if cap.feature and locked and version(locked) not in cap.requirement.specifier:
+                message = f"{cap.feature} needs {cap.requirement}, since {cap.reason}."
+                fix = f'If you use it, add "{cap.requirement}" to `constraints`.'
+                yield Finding("feature-capped", "note", message, fix)
+
+    def _torch(self, build: Build, solution: Solution) -> Torch:
+        matrix, host = self.target.matrix, self.target.host
+        compiled = [(n, p) for n, p in build.packages.items() if p.tag and n in self.wish.names]
+        headers = [each for n, p in compiled for each in p.source.repositories[n].libraries]
+        driver = None if host.jetpack else lowest_driver(build.cuda, host.system, matrix.catalog)
+        return Torch(
+            version=solution.versions().get("torch", build.torch),
+            variant=build.variant,
+            source=build.source.name,
+            glibc=str(build.glibc or ""),
+            glibc_below=str(build.glibc_below or ""),
+            driver=str(driver or ""),
+            sm=tuple(map(str, build.kernels.sm)),
+            libraries=(*build.libraries, *headers),
+            why_not_newer=why_not_newer(build.release, matrix, host, self.wish)
+            or self._held_back(build.release),
+        )
+
+    def _held_back(self, release: Version) -> str:
+        """Why a newer build that fits the machine was not taken; empty if it was for parity."""
+        newer = [r for r in dict.fromkeys(b.release for b in self._builds) if r > release]
+        open_to_it = [r for r in newer if r not in self._conflicts and self.standing(r)[1]]
+        if open_to_it:
+            return ""
+        absent = [r for r in newer if r in self._conflicts]
+        if absent and all(self._conflicts[r].finding.code == "no-build" for r in absent):
+            return f"{min(absent)} is not on the index for this machine"
+        return f"other requirements rule out {min(newer)}"
+
+
+def _compilations(solution: Solution) -> int:
+    return sum(
+        f.code == "builds-from-source" and f.severity == "warning" for f in solution.findings
+    )

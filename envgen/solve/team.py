@@ -1,0 +1,84 @@
+"""Solving all of a manifest's targets together."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+from envgen.errors import NoFitError
+from envgen.findings import Finding
+from envgen.manifest.model import Manifest, Target
+from envgen.net.http import UnreachableError
+from envgen.prose import counted
+from envgen.solve.backend import Backend, Earlier, Session
+from envgen.solve.concurrency import in_parallel
+from envgen.solve.detour import with_detours
+from envgen.solve.parity.account import Outcome, account_for
+from envgen.solve.parity.groups import solved_grouping
+from envgen.solve.parity.member import Member, Untouched
+from envgen.solve.parity.search import equalize
+from envgen.solve.pip.backend import PipBackend
+from envgen.solve.solution import Hold, Parity, Solution
+from envgen.solve.target import TargetSolver
+
+
+@dataclass(frozen=True, slots=True)
+class Solved:
+    solutions: Mapping[str, Solution]
+    parity: Parity
+
+
+def solve_team(
+    manifest: Manifest,
+    session: Session,
+    earlier: Mapping[str, Earlier],
+    untouched: Collection[str] = (),
+    standing_holds: Sequence[Hold] = (),
+) -> Solved:
+    """`untouched` targets keep their earlier solution, and the others are solved around them."""
+    names = _members(manifest, session, earlier, untouched)
+    members = list(names)
+    session.progress(f"Resolving {counted(len(manifest.targets) - len(untouched), 'target')}...")
+    try:
+        grouping = solved_grouping(members)
+    except UnreachableError as error:
+        raise with_detours(error, manifest, names) from None
+    solutions: dict[Member, Solution] = {}
+    for equal in in_parallel(lambda group: equalize(group, grouping.releases), grouping.groups):
+        solutions |= equal
+    solutions = {member: solutions[member] for member in members}
+    parity = account_for(Outcome(grouping, solutions, names), standing_holds)
+    finished = {m: m.finished(grouping.releases[m], solutions[m]) for m in members}
+    by_name = {name: finished[member] for member in members for name in names[member]}
+    return Solved(dict(sorted(by_name.items())), parity)
+
+
+def _members(
+    manifest: Manifest, session: Session, earlier: Mapping[str, Earlier], untouched: Collection[str]
+) -> dict[Member, list[str]]:
+    """Targets that are alike in everything are solved once."""
+    kinds: dict[Hashable, list[str]] = {}
+    for name, target in manifest.targets.items():
+        kind = target.host.stated, target.settings, earlier[name].solution, name in untouched
+        kinds.setdefault(kind, []).append(name)
+    members: dict[Member, list[str]] = {}
+    misfits: list[Finding] = []
+    for names in kinds.values():
+        target, before = manifest.targets[names[0]], earlier[names[0]]
+        backend = _backend(target, session, before)
+        try:
+            if names[0] in untouched and before.solution:
+                members[Untouched(target, backend, before.solution)] = names
+            else:
+                members[TargetSolver(target, backend, before)] = names
+        except NoFitError as error:
+            misfits += error.findings
+    if misfits:
+        raise NoFitError(misfits)
+    return members
+
+
+def _backend(target: Target, session: Session, earlier: Earlier) -> Backend:
+    if target.settings.installer == "conda":
+        from envgen.solve.conda.backend import CondaBackend
+
+        return CondaBackend(target, session, earlier)
+    return PipBackend(target, session, earlier)
