@@ -74,10 +74,18 @@ def command(
 
 
 def _commands(pick: Pick, target: Target) -> list[str]:
+    if pick.wish.installer == "conda":
+        from envgen.lock.unlocked_conda import install_commands
+
+        return install_commands(pick, target)
     return unlocked.install_commands(pick, target.matrix)
 
 
 def _file(pick: Pick, target: Target, file_format: str) -> str:
+    if file_format == "environment":
+        from envgen.lock.unlocked_conda import environment_text
+
+        return environment_text(pick, target)
     return unlocked.requirements_text(pick, target.matrix)
 
 

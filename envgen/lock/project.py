@@ -1,13 +1,17 @@
 """Finding a project's lock, with or without a manifest beside it."""
 
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from envgen.document import Table
-from envgen.errors import InputError
+from envgen.errors import InputError, NoFitError
+from envgen.findings import Finding
 from envgen.lock.record import FILENAME, LockedTarget, Record, read_record
-from envgen.manifest.load import find_manifest, read_target
-from envgen.manifest.model import Manifest, Target
+from envgen.manifest.arguments import MACHINE_KEYS, given, target_from
+from envgen.manifest.load import find_manifest, load_manifest, read_target
+from envgen.manifest.model import DEFAULT_REQUIREMENTS, Manifest, Target
 from envgen.manifest.settings import Settings
 
 
@@ -40,6 +44,42 @@ def open_lock(manifest: Path | None = None) -> Lock:
         place = f"in {root / 'locks'}" if root else "here or above"
         raise InputError(f"There is no lock {place}.", "Run `envgen lock` first.")
     return Lock(root, record)
+
+
+def manifest_for(
+    path: Path | None, arguments: Mapping[str, object], *, default_to_here: bool = True
+) -> Manifest:
+    """What to lock: the manifest, or else the arguments, or else what the record kept."""
+    stated, here = given(arguments), Path.cwd()
+    if path := path or find_manifest(here):
+        if stated:
+            raise _belongs_in_manifest(stated, path)
+        return load_manifest(path)
+    if not stated and (recorded := manifest_from_record(here)):
+        return recorded
+    if not stated and not default_to_here:
+        message = "There is no manifest and no lock here or above."
+        raise NoFitError([Finding("lock-stale", "error", message, "Run `envgen lock`.")])
+    record = read_record(here / "locks")
+    if record and record.from_manifest:
+        raise InputError(
+            f"{here / 'locks'} was locked from a manifest, whose targets would be lost.",
+            "Name that manifest with --manifest, or remove locks/.",
+        )
+    target = target_from({"requirements": list(DEFAULT_REQUIREMENTS), **stated}, here)
+    return Manifest(here, None, {target.name: target})
+
+
+def _belongs_in_manifest(stated: Mapping[str, object], path: Path) -> InputError:
+    def lines(keys: Iterable[str]) -> str:
+        return "".join(f"\n  {key} = {json.dumps(stated[key], default=str)}" for key in keys)
+
+    shared = lines(key for key in stated if key not in MACHINE_KEYS)
+    machine = lines(key for key in stated if key in MACHINE_KEYS)
+    fixes = [f"Add to its settings:{shared}"] * bool(shared)
+    fixes += [f"Add to a target, or to a new [targets.NAME]:{machine}"] * bool(machine)
+    message = f"{path} says what to lock, so arguments cannot: the lock would not match it."
+    return InputError(message, "\n".join(fixes))
 
 
 def find_record(start: Path) -> Path | None:

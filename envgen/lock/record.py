@@ -143,6 +143,7 @@ def _pin(name: str, table: Table) -> Pin:
         files=tuple(File(files.named(f, _filename), files.need(f, _hash)) for f in files),
         via=table.each("via", parse_word),
         requested=bool(table.flag("requested")),
+        extras=table.each("extras", parse_word),
         editable=bool(table.flag("editable")),
         **{key: table.get(key, _line) or "" for key in ("source", "index", "url", "tag", "path")},
     )

@@ -1,0 +1,169 @@
+"""install.sh: every step in order, for a machine without envgen.
+
+The script is the target's facts as variables, the functions in scripts/, and the steps.
+"""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from packaging.version import Version
+
+from envgen.host.catalog import driver_name
+from envgen.host.tags import glibc_floor
+from envgen.lock.requirements_txt import HASHED, UNHASHED, headline, steps_of
+from envgen.manifest.model import Target
+from envgen.matrix.model import Library
+from envgen.net.mirrors import variable
+from envgen.solve.pip.places import source_bases
+from envgen.solve.solution import Pin, Solution
+from envgen.versions import release_of, version
+
+FILENAME = "install.sh"
+_FIRST_WITH_NMS = Version("0.3")
+_START = """\
+here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
+prefix=${1:-.venv}
+case $prefix in
+    -*) say "Usage: [PYTHON=...] sh install.sh [DIR]"; exit 2 ;;
+    /* | ?:*) ;;
+    *) prefix=$PWD/$prefix ;;
+esac
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 130' HUP INT TERM
+"""
+
+
+def install_script(target: Target, solution: Solution) -> str:
+    own = {
+        "python_version": solution.python.removesuffix("t"),
+        "sees_system_packages": "1" if target.settings.provided else "",
+    }
+    steps = [
+        "check_machine",
+        "make_environment",
+        *pip_steps(solution),
+        *torch_test(solution),
+        'say "Ready. Activate it with: . ${python%/*}/activate"',
+    ]
+    return assemble(target, solution, own, ["machine.sh", "venv.sh", "pip.sh"], steps)
+
+
+def assemble(
+    target: Target,
+    solution: Solution,
+    variables: Mapping[str, str],
+    parts: Sequence[str],
+    steps: Sequence[str],
+) -> str:
+    """A script of the `parts` in scripts/, which calls `steps`. `variables` join the usual ones."""
+    values = _variables(target, solution) | dict(variables)
+    checks = [f"    {line}" for line in _prerequisites(target, solution)] or ["    :"]
+    sections = [
+        f"#!/bin/sh\n{headline(target, solution)}# Usage: [PYTHON=...] sh install.sh [DIR]\n"
+        "set -eu\n",
+        "".join(f"{name}={shlex.quote(value)}\n" for name, value in values.items()),
+        "\n".join(["check_prerequisites() {", *checks, "}\n"]),
+        *map(_part, parts),
+        f"# ---- The steps ----\n\n{_START}",
+        "".join(f"{step}\n" for step in steps),
+    ]
+    return "\n".join(sections)
+
+
+def pip_steps(solution: Solution) -> list[str]:
+    steps = steps_of(solution.pins)
+    torch = next((pin for pin in solution.pins if pin.name == "torch"), Pin("torch", ""))
+    built_for = f"{torch.version} {torch.files[0].sha256 if torch.files else ''}".strip()
+    commands = [
+        *[["prepare_pip"]] * bool(solution.pins),
+        *[["install_file", HASHED, "--require-hashes"]] * bool(steps.hashed),
+        *(
+            ["install_download", p.name, p.url, p.files[0].name, p.files[0].sha256]
+            for p in steps.renamed
+        ),
+        *[["install_file", UNHASHED]] * bool(steps.unhashed),
+        *(["install_compiled", p.name, p.version, p.url, p.tag, built_for] for p in steps.compiled),
+    ]
+    return list(map(shlex.join, commands))
+
+
+def torch_test(solution: Solution) -> list[str]:
+    vision = solution.versions().get("torchvision")
+    has_nms = vision and release_of(vision) >= _FIRST_WITH_NMS
+    return ["try_torch torchvision" if has_nms else "try_torch"] if solution.torch else []
+
+
+@cache
+def _part(name: str) -> str:
+    return (Path(__file__).parent / "scripts" / name).read_text(encoding="utf-8")
+
+
+def _variables(target: Target, solution: Solution) -> dict[str, str]:
+    host, torch = target.host, solution.torch
+    series = [
+        release.l4t
+        for release in target.matrix.catalog.jetpacks
+        if host.jetpack and (release.os, release.cuda) == (host.jetpack.os, host.jetpack.cuda)
+    ]
+    sources = sorted({pin.source for pin in solution.pins if pin.source})
+    mirrors = (
+        f"{variable(name)} {base}" for name in sources for base in source_bases(name, target)
+    )
+    device = re.sub(r"[\d.]", "", torch.variant).replace("cu", "cuda") if torch else "cpu"
+    return {
+        "target": target.name,
+        "platform": host.platform,
+        "glibc_min": str(_glibc_needed(solution) or "") if host.system == "linux" else "",
+        "glibc_below": torch.glibc_below if torch else "",
+        # To the minor, since later patches of L4T keep the CUDA stack.
+        "l4t_min": f"{series[0].major}.{series[0].minor}" if series else "",
+        "l4t_max": f"{series[-1].major}.{series[-1].minor}" if series else "",
+        "device": device
+        if host.has_gpu or target.settings.accelerator or device != "cuda"
+        else "cpu",
+        "driver_min": driver_name(version(torch.driver)) if torch and torch.driver else "",
+        "kernels": " ".join(torch.sm) if torch else "",
+        "compile_for": ";".join(dict.fromkeys(str(gpu.sm) for gpu in host.gpus)),
+        "mirrors": " ".join(mirrors),
+    }
+
+
+@cache
+def _glibc_needed(solution: Solution) -> Version | None:
+    """What the locked files need, which may be less than the target has."""
+    floors = [version(solution.torch.glibc)] if solution.torch and solution.torch.glibc else []
+    for pin in solution.pins:
+        own = [floor for file in pin.files if (floor := glibc_floor(file.name))]
+        if own and len(own) == len(pin.files):
+            floors.append(min(own))
+    return max(floors, default=None)
+
+
+def _prerequisites(target: Target, solution: Solution) -> Iterable[str]:
+    torch = solution.torch
+    for soname in torch.libraries if torch else ():
+        library = target.matrix.supplier(soname)
+        cuda = torch.cuda if torch else None
+        how = _how_to_get(library, cuda) if library else "install the package that holds it"
+        yield shlex.join(["need_library", soname, "1" if library and library.jetpack else "", how])
+    if any(pin.tag or pin.url.startswith("git+") for pin in solution.pins):
+        yield "need_program git git"
+    if any(pin.tag for pin in solution.pins):
+        yield f"need_program c++ 'build-essential python{solution.python}-dev'"
+
+
+def _how_to_get(library: Library, cuda: Version | None) -> str:
+    ways = [f"sudo apt-get install {' '.join(library.apt)}"] * bool(library.apt)
+    ways = [f"{way} ({library.apt_note})" if library.apt_note else way for way in ways]
+    if library.pip:
+        command = f"pip install --no-deps --target DIR {' '.join(map(shlex.quote, library.pip))}"
+        ways.append(f"without root, {command} and add its folder to LD_LIBRARY_PATH")
+    elif library.conda:
+        command = f"micromamba create -p DIR -c conda-forge {' '.join(library.conda)}"
+        ways.append(f"without root, {command} and add DIR/lib to LD_LIBRARY_PATH")
+    text = "; or ".join(ways) or f"install {library.name}"
+    return text.format(major=cuda.major, minor=cuda.minor) if cuda else text
