@@ -61,14 +61,25 @@ def _fix(companion: Member, torch: Member, subject: Subject) -> str:
     if torch.distribution and torch.distribution.from_conda:
         command = f"{subject.environment.conda() or remedies.CONDA} {companion.name}"
         return f"Take {companion.name} from the conda channel that torch came from:\n  {command}"
-    return remedies.companion_mismatch(
+    pip, on_jetson = subject.environment.pip(), subject.host.jetpack is not None
+    fix = remedies.companion_mismatch(
         subject.matrix,
         companion.name,
         torch.version.public if torch.version else "",
         torch.index_variant,
-        jetson=subject.host.jetpack is not None and not torch.index_variant,
-        pip=subject.environment.pip(),
+        jetson=on_jetson and not torch.index_variant,
+        pip=pip,
     )
+    pins = [clause.version for clause in _torch_clauses(companion) if clause.operator == "=="]
+    if pins and parse_version(pins[0]) and not (on_jetson or companion.index_variant):
+        # Three signs, since `==` takes 2.13.0+cpu for 2.13.0.
+        fix += f"\nOr the torch that {companion.name} was made for:\n  {pip} torch==={pins[0]}"
+    return fix
+
+
+def _torch_clauses(companion: Member) -> list[Specifier]:
+    required = companion.distribution.requirements() if companion.distribution else []
+    return [c for r in required if r.name == "torch" and not r.marker for c in r.specifier]
 
 
 def _in_words(failure: Failure) -> str:
@@ -93,9 +104,7 @@ def _other_release(companion: Member, subject: Subject) -> str:
     if not (subject.torch and subject.torch.version and companion.version):
         return ""
     torch = release_of(str(subject.torch.version))
-    required = companion.distribution.requirements() if companion.distribution else []
-    clauses = [c for r in required if r.name == "torch" and not r.marker for c in r.specifier]
-    if clauses:
+    if clauses := _torch_clauses(companion):
         unmet = [f"torch{clause}" for clause in clauses if not _meets(clause, torch)]
         return f"it requires {listed(unmet)}" if unmet else ""
     partners = [

@@ -115,9 +115,11 @@ def read_environment(path: Path, variables: Mapping[str, str]) -> Environment:
     if not isolated:
         sites += _with_pth(_user_folders(system, python, variables), "user")
         sites += _with_pth(_site_folders(base, python), "system" if settings else "own")
-    distinct = {os.path.realpath(site.folder): site for site in reversed(sites)}.values()
-    present = tuple(s for s in dict.fromkeys(sites) if s in distinct and disk.is_folder(s.folder))
-    return Environment(prefix, kind, system, python, executable, conda, present)
+    distinct: dict[str, Site] = {}
+    for site in sites:
+        if disk.is_folder(site.folder):
+            distinct.setdefault(os.path.realpath(site.folder), site)
+    return Environment(prefix, kind, system, python, executable, conda, tuple(distinct.values()))
 
 
 def _python_in(prefix: Path) -> Path | None:
@@ -174,17 +176,22 @@ def _python_version(prefix: Path, executable: Path | None, settings: Mapping[str
     return next((m[0] for text in stated if (m := re.match(r"\d\.\d{1,2}", text))), "")
 
 
+def _lib_names(prefix: Path) -> tuple[str, ...]:
+    return ("lib",) if (prefix / "lib64").is_symlink() else ("lib64", "lib")
+
+
 def _stdlib_folders(base: Path, python: str) -> list[Path]:
-    libraries = [base / lib / f"python{python}" for lib in ("lib64", "lib")]
+    libraries = [base / lib / f"python{python}" for lib in _lib_names(base)]
     return [*libraries, *(library / "lib-dynload" for library in libraries)]
 
 
 def _site_folders(prefix: Path, python: str) -> list[Path]:
     """With Debian's `dist-packages`, and the `local` tree of Debian and Fedora."""
     own = f"python{python}"
+    plain = [f"{lib}/{own}" for lib in _lib_names(prefix)]
     local = [f"local/{lib}/{own}" for lib in ("lib64", "lib") if prefix.name == "usr"]
     names = [
-        *(f"{folder}/site-packages" for folder in (*local, f"lib64/{own}", f"lib/{own}")),
+        *(f"{folder}/site-packages" for folder in (*local, *plain)),
         *(
             f"{folder}/dist-packages"
             for folder in (f"local/lib/{own}", "lib/python3", f"lib/{own}")

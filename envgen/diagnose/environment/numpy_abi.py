@@ -26,16 +26,20 @@ def numpy_findings(extensions: Mapping[Path, Certainty], subject: Subject) -> It
     }
     packages = list(dict.fromkeys(map(subject.modules.package_of, stale)))
     sentences = []
-    if stale:
-        sentences.append(f"The import of {some_of(packages)} fails, at {next(iter(stale))}.")
+    # NumPy's own check stops the import. pybind11 does without it, and goes wrong later.
+    refused = [file for file in stale if text_at(file, b"compiled against ABI version")]
+    if refused:
+        names = some_of([subject.modules.package_of(file) for file in refused])
+        sentences.append(f"The import of {names} fails, at {refused[0]}.")
     if _torch_is_stale(subject):
         packages.insert(0, "torch")
         sentences.append("torch imports with a warning, but cannot exchange arrays with NumPy.")
     if packages:
-        start = f"NumPy is {numpy}, and {some_of(packages)} came built against NumPy 1."
+        verb = "were" if packages[1:] else "was"
+        start = f"NumPy is {numpy}, and {some_of(packages)} {verb} built against NumPy 1."
         yield Finding(
             "numpy-abi",
-            "error" if Certainty.SURE in stale.values() else subject.after_import,
+            "error" if Certainty.SURE in map(stale.get, refused) else subject.after_import,
             " ".join([start, *sentences]),
             remedies.numpy_abi(packages, subject.environment.pip()),
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from envgen.binary.image import DamagedFileError
 from envgen.binary.loader import Process
-from envgen.binary.objects import NotFound, VersionMissing
+from envgen.binary.objects import NotFound, VersionMissing, Way
 from envgen.binary.symbols import Symbol
 from envgen.diagnose.environment.knowledge import knowledge
 from envgen.diagnose.environment.modules import ExtensionName
@@ -22,6 +22,7 @@ class Compiled:
     package: str
     extensions: tuple[Path, ...]  # which Python or torch opens
     libraries: tuple[Path, ...]  # the rest: their needs, plug-ins and files for other systems
+    is_stdlib: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,20 +45,34 @@ def rehearse(subject: Subject, process: Process) -> Rehearsal:
     if not subject.imports:
         everything = list(_compiled_packages(subject, process))
         for compiled in everything:
-            failures += _failures_of(compiled, session, subject)
+            failures += _failures_of(compiled, session)
         failures += _failures_in_other_orders(everything, fresh, subject)
         others = (file for compiled in everything for file in compiled.extensions)
         opened = dict.fromkeys(others, Certainty.POSSIBLE) | opened
+    failures = [failure for failure in failures if not _is_only_here(failure, subject)]
     return Rehearsal(session.process, tuple(failures), opened, frozenset(session.imported))
+
+
+def _is_only_here(failure: Failure, subject: Subject) -> bool:
+    """Judging for another machine, this one's Python and system libraries stay behind."""
+    problem, environment = failure.problem, subject.environment
+    if not isinstance(problem, VersionMissing) or problem.provider.way is not Way.DESCRIBED:
+        return False
+    folders = [site.folder for site in environment.sites if site.origin != "stdlib"]
+    folders += [environment.conda_prefix.resolve()] if environment.conda_prefix else []
+    return not any(map(problem.needer.shown.is_relative_to, folders))
 
 
 def _compiled_packages(subject: Subject, process: Process) -> Iterator[Compiled]:
     for package, all_files in subject.modules.binaries.items():
-        if package.isidentifier():
+        module = subject.modules.find(package)
+        is_stdlib = module is not None and module.site.origin == "stdlib"
+        # Only conda's standard library has libraries of its own to fall out with the system's.
+        if package.isidentifier() and (subject.environment.conda_prefix or not is_stdlib):
             files = subject.modules.preferring_fit(all_files)
             extensions = [file for file in files if _is_extension(file, package, process)]
             libraries = [file for file in files if file not in extensions and file.suffix != ".pyd"]
-            yield Compiled(package, tuple(extensions), tuple(libraries))
+            yield Compiled(package, tuple(extensions), tuple(libraries), is_stdlib)
 
 
 def _is_extension(file: Path, package: str, process: Process) -> bool:
@@ -76,13 +91,12 @@ def _is_extension(file: Path, package: str, process: Process) -> bool:
         return not file.name.startswith("lib")
 
 
-def _failures_of(compiled: Compiled, after_torch: Session, subject: Subject) -> list[Failure]:
+def _failures_of(compiled: Compiled, after_torch: Session) -> list[Failure]:
     package = compiled.package
     files = compiled.extensions or compiled.libraries
     session = after_torch.fork()
-    session.open_all(package, compiled.extensions)
-    module = subject.modules.find(package)
-    if module and module.site.origin == "stdlib":  # much of which is optional, like Tk
+    session.open_all(package, compiled.extensions, bind=not compiled.is_stdlib)
+    if compiled.is_stdlib:  # much of which is optional, like Tk
         return [f for f in session.failures if isinstance(f.problem, VersionMissing)]
     if session.failures or package in knowledge().packages:
         # Only now is it worth following the source, to learn which of them the import depends on.

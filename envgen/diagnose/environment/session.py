@@ -93,10 +93,11 @@ class Session:
             or step.certainty is not Certainty.SURE
             or name.partition(".")[0] in (*sys.stdlib_module_names, "__main__")
             or (importing and (importing.site.origin == "stdlib" or "." in name))
-            or self._changes_the_path
+            or (importing and self._changes_the_path)
         ):
             return
-        self._fail(Absent(name, importer), importer.partition(".")[0] or name, step.certainty)
+        certainty = Certainty.POSSIBLE if self._changes_the_path else Certainty.SURE
+        self._fail(Absent(name, importer), importer.partition(".")[0] or name, certainty)
 
     def _run(self, module: Module, certainty: Certainty) -> None:
         package = module.name.partition(".")[0]

@@ -9,6 +9,7 @@ from enum import IntEnum
 
 _LOADERS = ("CDLL", "PyDLL", "LoadLibrary", "load_library")
 _CATCHES_A_FAILED_LOAD = re.compile(r"\b(ImportError|OSError|Exception|BaseException)\b")
+_DEFINITION = re.compile(r"^(?:def|class) \w+[(:].*\n(?:(?:[ \t)#].*)?\n)*", re.MULTILINE)
 _NEVER_TRUE = re.compile(r"(\w+\.)?TYPE_CHECKING|__name__ == '__main__'|False|0")
 
 
@@ -45,10 +46,7 @@ class Source:
 def read_source(text: str, package: str) -> Source:
     """`package` is what relative imports start from. Text that does not parse does nothing."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            body = ast.parse(text).body
-        steps = tuple(_steps(body, _Context(package, Certainty.SURE, False)))
+        steps = tuple(_steps(_statements(text), _Context(package, Certainty.SURE, False)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         steps = ()
     return Source(
@@ -56,6 +54,16 @@ def read_source(text: str, package: str) -> Source:
         loads_libraries=any(name in text for name in (*_LOADERS, "setdlopenflags")),
         changes_the_path=re.search(r"sys\.(path|meta_path|modules)\b|addsitedir", text) is not None,
     )
+
+
+def _statements(text: str) -> list[ast.stmt]:
+    """Functions and classes are most of a module and import nothing yet, so they are cut first."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(_DEFINITION.sub("def cut(): pass\n", text)).body
+        except SyntaxError:  # the cut went through a string
+            return ast.parse(text).body
 
 
 @dataclass(frozen=True, slots=True)
