@@ -1,0 +1,126 @@
+"""Where this machine reaches each conda channel. A lock knows a channel by its name alone."""
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from envgen.document import read_text
+from envgen.errors import InputError
+from envgen.net.http import Place
+from envgen.net.mirrors import mirror_of, with_credentials
+
+CONDA_FORGE = "conda-forge"
+ALL_CHANNELS = "conda"  # ENVGEN_MIRROR_CONDA is the address that channels' names are added to
+SUBDIRS = {
+    "linux-x86_64": "linux-64",
+    "linux-aarch64": "linux-aarch64",
+    "linux-s390x": "linux-s390x",
+    "macos-x86_64": "osx-64",
+    "macos-aarch64": "osx-arm64",
+    "windows-x86_64": "win-64",
+    "windows-aarch64": "win-arm64",
+}
+# `defaults` is no folder but conda's word for several; this one holds their Python packages.
+_FOLDERS = {"defaults": "main"}
+
+
+def is_address(channel: str) -> bool:
+    return "://" in channel
+
+
+def folder_of(channel: str) -> str:
+    return _FOLDERS.get(channel, channel)
+
+
+def source_of(channel: str) -> str:
+    """The name in ENVGEN_MIRROR_<NAME>. `pytorch` and `nvidia` alone are those of pip sources."""
+    name = channel.rpartition("/")[2] if is_address(channel) else channel
+    return name if channel == CONDA_FORGE else f"{name}-channel"
+
+
+def channel_place(channel: str, source: str = "") -> Place:
+    """`channel` is a name or an address; `source`, the matrix's name for it, if it has one."""
+    source = source or source_of(channel)
+    url = mirror_of(source) or (channel if is_address(channel) else _by_name(channel))
+    title = channel if channel == CONDA_FORGE else f"the {channel.rpartition('/')[2]} channel"
+    return Place(source, title, with_credentials(with_credentials(url, source), ALL_CHANNELS))
+
+
+def public_url(channel: str) -> str:
+    """The channel's own address, whatever this machine's mirrors."""
+    return channel if is_address(channel) else f"{_default_base()}/{folder_of(channel)}"
+
+
+def _by_name(channel: str) -> str:
+    if base := mirror_of(ALL_CHANNELS):
+        return f"{base}/{folder_of(channel)}"
+    configured = (url for url in _configured(channel, _conda_settings()) if is_address(url))
+    return os.path.expandvars(next(configured, "")).rstrip("/") or public_url(channel)
+
+
+def _configured(channel: str, settings: Mapping[str, Any]) -> Iterator[str]:
+    """The ways in which conda and mamba are told of a mirror, the most specific first."""
+    yield from _texts(_entry(settings.get("mirrored_channels"), channel))
+    for base in _texts(_entry(settings.get("custom_channels"), channel)):
+        yield f"{base.rstrip('/')}/{channel}"
+    if channel == "defaults":
+        yield from _texts(settings.get("default_channels"))
+    for listed in _texts(settings.get("channels")):
+        if listed.rstrip("/").endswith(f"/{channel}"):
+            yield listed
+    aliases = [os.environ.get(f"{program}_CHANNEL_ALIAS", "") for program in ("CONDA", "MAMBA")]
+    for base in filter(None, [*aliases, *_texts(settings.get("channel_alias"))]):
+        yield f"{base.rstrip('/')}/{folder_of(channel)}"
+
+
+def _entry(table: object, key: str) -> object:
+    return table.get(key) if isinstance(table, dict) else None
+
+
+def _texts(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [item.strip() for item in items if isinstance(item, str)]
+
+
+def _conda_settings() -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for path in filter(Path.is_file, _settings_files()):
+        import yaml
+
+        try:
+            stated = yaml.safe_load(read_text(path))
+        except (yaml.YAMLError, RecursionError, ValueError):
+            raise InputError(f"conda's {path} cannot be parsed.", "Mend or remove it.") from None
+        for key, value in stated.items() if isinstance(stated, dict) else ():
+            both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
+            settings[key] = settings[key] | value if both_tables else value
+    return settings
+
+
+def _settings_files() -> Iterator[Path]:
+    """In conda's order: the later wins."""
+    home = Path.home()
+    program = os.environ.get("CONDA_EXE", "")
+    folders = [
+        "/etc/conda",
+        "/var/lib/conda",
+        os.environ.get("CONDA_ROOT") or (program and Path(program).parent.parent),
+        os.environ.get("MAMBA_ROOT_PREFIX"),
+        Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "conda"),
+        home / ".conda",
+        home,
+        os.environ.get("CONDA_PREFIX"),
+    ]
+    for folder in filter(None, folders):
+        yield from (Path(folder, name) for name in (".condarc", "condarc", ".mambarc"))
+    yield from map(Path, filter(None, map(os.environ.get, ("CONDARC", "MAMBARC"))))
+
+
+@cache
+def _default_base() -> str:
+    """Asked of rattler, whose business it is to know."""
+    from rattler import Channel
+
+    return Channel(CONDA_FORGE).base_url.rstrip("/").removesuffix(f"/{CONDA_FORGE}")

@@ -1,0 +1,1 @@
+"""Solving conda targets."""
