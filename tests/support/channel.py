@@ -87,7 +87,8 @@ class Channel:
         base = shlex.quote(getattr(sys, "_base_executable", sys.executable))
         launcher = (
             '#!/bin/sh\nhere=$(cd "$(dirname "$0")/.." && pwd)\n'
-            f'[ -e "$here/pyvenv.cfg" ] || echo "home = $(dirname {base})" >"$here/pyvenv.cfg"\n'
+            '[ -e "$here/pyvenv.cfg" ] || printf "%s\\n" "include-system-site-packages = false" '
+            f'"home = $(dirname {base})" >"$here/pyvenv.cfg"\n'
             f'[ -e "$here/bin/python-real" ] || ln -s {base} "$here/bin/python-real"\n'
             'exec "$here/bin/python-real" "$@"\n'
         )
