@@ -24,6 +24,7 @@ class Clue:
     ceiling   the driver's newest CUDA     toolkit    an installed CUDA
     inside    `container` or `cluster`     card       a vendor whose GPU is present
     libcuda   a Jetson's driver library    smi-error  why nvidia-smi failed
+    libc      `musl`                       no-toolkit CUDA is said to be absent
     probe     the script's first and last lines
     """
 

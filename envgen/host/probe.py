@@ -8,7 +8,7 @@ from pathlib import Path
 
 from envgen.errors import InputError, OutsideError
 from envgen.host.catalog import Catalog
-from envgen.host.clues import Clue, read_probe_output, read_smi_row
+from envgen.host.clues import Clue, read_probe_output, read_smi_row, values
 from envgen.host.facts import Facts
 from envgen.host.weigh import Survey, weigh
 from envgen.process import run
@@ -52,6 +52,27 @@ def survey_over_ssh(destination: str, catalog: Catalog) -> Survey:
             "prints.",
         )
     return weigh(clues, catalog)
+
+
+def survey_text(text: str, catalog: Catalog) -> Survey:
+    """The script's output, or that of the commands which people are asked to paste."""
+    from envgen.host.pasted import read_pasted
+
+    clues = read_pasted(text)
+    if values(clues, "probe") and _FINISHED not in clues:
+        raise InputError(
+            "The probe's output is cut short, so a GPU may be missing from it.",
+            "Copy all of it, down to `envgen.probe=end`.",
+        )
+    survey = weigh(clues, catalog)
+    if not survey.facts.describe_a_machine:
+        reasons = [f.message for f in survey.findings if f.severity == "warning"]
+        raise InputError(
+            " ".join(["The text settles no fact of a machine.", *reasons]),
+            "Give the output of the script that `envgen probe --script` prints, or of nvidia-smi, "
+            "`python -m torch.utils.collect_env`, `conda info` or jetson_release.",
+        )
+    return survey
 
 
 def _windows_clues() -> Iterator[Clue]:

@@ -31,7 +31,7 @@ system() {
     { getconf GNU_LIBC_VERSION || ldd --version 2>&1 | head -n 1; } | say libc
     for folder in "usr/lib/$machine-linux-gnu" usr/lib64 usr/lib; do
         [ -r "$root/$folder/libstdc++.so.6" ] || continue
-        grep -ao 'GLIBCXX_3\.4\.[0-9][0-9]*' "$root/$folder/libstdc++.so.6" |
+        tr '\000' '\n' <"$root/$folder/libstdc++.so.6" | grep -ax 'GLIBCXX_3\.4\.[0-9]*' |
             sort -t . -k 3 -n | tail -n 1 | say glibcxx
         break
     done

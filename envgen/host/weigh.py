@@ -4,17 +4,19 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from envgen.document import BadValueError, Table
+from envgen.document import Table
 from envgen.errors import InputError
 from envgen.findings import Finding
-from envgen.host.catalog import Catalog, JetPack, Module
+from envgen.host.catalog import Catalog, JetPack
 from envgen.host.clues import Clue, values
 from envgen.host.describe import FactError, derive
-from envgen.host.facts import Facts, parse_gpu, read_facts
+from envgen.host.facts import Facts, read_facts
+from envgen.host.jetson import possible_modules
 from envgen.prose import listed
 from envgen.versions import version
 
-_RUN_THE_PROBE = "`envgen probe --script` prints a script that asks the machine itself."
+_MANY = 100  # different values of one key; no machine has as many
+_CAPABILITY = re.compile(r"(1\d|[2-9])\.\d")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,7 @@ class _Scales:
     def _spelled(self, key: str, fact: str = "") -> list[str]:
         """The clues under `key` that can be read, in their canonical spelling."""
         spelled = []
-        for value in self._seen(key):
+        for value in self._seen(key)[:_MANY]:
             try:
                 facts = read_facts(Table({fact or key: value}, ""), self.catalog)
             except InputError:
@@ -89,7 +91,8 @@ class _Scales:
             fix = "Use a system or an image with glibc, such as Debian or Ubuntu."
             self.findings.append(Finding("libc-unsupported", "warning", message, fix))
             return replace(facts, os="linux")
-        if not facts.os and any(name.startswith("Linux") for name in self._seen("kernel")):
+        # Any stated `os` would displace the one that a JetPack implies.
+        if not (facts.os or self._is_jetson()) and "Linux" in " ".join(self._seen("kernel")):
             facts = replace(facts, os="linux")
         try:
             derive(Facts(os=facts.os, glibc=facts.glibc), self.catalog)
@@ -101,7 +104,8 @@ class _Scales:
         return facts
 
     def _with_cards(self, facts: Facts) -> Facts:
-        gpus = {self._gpu(clue) for clue in self.clues if clue.key == "gpu"} - {""}
+        seen = list(dict.fromkeys(clue for clue in self.clues if clue.key == "gpu"))[:_MANY]
+        gpus = {self._gpu(c) for c in seen if not any(_says_more(o, c) for o in seen)} - {""}
         driver = self._settled("driver")
         cuda = "" if driver else self._settled("ceiling", "cuda")
         if not (driver or cuda or self._seen("probe")) and (
@@ -115,18 +119,24 @@ class _Scales:
 
     def _gpu(self, clue: Clue) -> str:
         """Names match loosely, so a capability that the driver told beats the catalog's."""
-        known = None if clue.value.endswith("...") else self.catalog.find_gpu(clue.value)
-        if known and clue.sm in ("", str(known.sm)):
+        name, is_cut = clue.value.removesuffix("..."), clue.value.endswith("...")
+        known = self.catalog.find_gpu(name)
+        sms = {clue.sm} if clue.sm else {str(known.sm)} if known else set()
+        if is_cut:  # by nvidia-smi's table
+            start = name.lower().removeprefix("nvidia").lstrip()
+            longer = (g for g in self.catalog.gpus.values() if g.name.lower().startswith(start))
+            sms |= {str(gpu.sm) for gpu in longer}
+        if known and sms == {str(known.sm)}:
             return known.name
-        try:
-            return parse_gpu(self.catalog, clue.sm or clue.value.removesuffix("..."))
-        except BadValueError:
-            self._unsettled(
-                f"The GPU `{clue.value}` is not in the matrix, so it is left out.",
-                'Add its compute capability, like gpu = "8.9", which '
-                "`nvidia-smi --query-gpu=compute_cap --format=csv` prints.",
-            )
-            return ""
+        if len(sms) == 1 and _CAPABILITY.fullmatch(sm := sms.pop()):
+            return sm
+        self._unsettled(
+            f"The GPU `{clue.value}` is {'cut short' if is_cut else 'not in the matrix'}, so it "
+            "is left out, and builds are not checked against it.",
+            'Add its compute capability, like gpu = "8.9", which '
+            "`nvidia-smi --query-gpu=compute_cap --format=csv` prints.",
+        )
+        return ""
 
     def _remark_on_cards(self, *, found: bool) -> None:
         if errors := self._seen("smi-error"):
@@ -157,94 +167,69 @@ class _Scales:
             self._seen("l4t")
             or self._seen("jetpack")
             or re.search("tegra|jetson", named)
-            or any(self._modules_for(clue) for clue in self.clues if clue.key == "gpu")
+            or len(possible_modules(self.clues, self.catalog)) < len(self.catalog.modules)
         )
 
     def _with_jetson(self, facts: Facts) -> Facts:
-        modules = self._modules()
-        stated = Facts(l4t=self._settled("l4t"))
-        if not self._seen("l4t"):
-            stated = Facts(jetpack=self._settled("jetpack"))
-        if release := self._release(stated, modules):
+        modules = possible_modules(self.clues, self.catalog)
+        key = "l4t" if self._seen("l4t") else "jetpack"
+        number = self._settled(key)
+        stated = Facts(l4t=number) if key == "l4t" else Facts(jetpack=number)
+        if not number:
+            fix = "Add `jetpack`, or `l4t` from the first line of /etc/nv_tegra_release."
+            self._unsettled("This is a Jetson, but its JetPack is not settled.", fix)
+            facts = replace(facts, cuda=self._newest("ceiling") or self._newest("toolkit"))
+        elif release := self._release(stated, modules):
             modules = [name for name in modules if name in release.modules]
             facts = facts.under(stated)
-            if stated.l4t and release.l4t == version(stated.l4t) and len(release.numbers) == 1:
+            if stated.l4t and release.l4t == version(number) and len(release.numbers) == 1:
                 facts = replace(facts, jetpack=release.numbers[0])
-        elif stated.to_data():
-            return self._as_plain_arm(facts, modules)
+        else:  # naming the module would imply a JetPack that the board does not have
+            cuda = self._newest("ceiling") or self._newest("toolkit")
+            return replace(facts, gpu=self._capability(modules), cuda=cuda)
         if len(modules) == 1:
             return replace(facts, jetson=modules[0])
         self._unsettled(
             "The Jetson's module is not settled, so a build must serve all that are possible.",
             f"Add `jetson`: {listed(modules, 'or')}. /proc/device-tree/model names it.",
         )
-        sms = {str(self.catalog.modules[name].sm) for name in modules}
-        return replace(facts, gpu=tuple(sms) if len(sms) == 1 else ())
+        return replace(facts, gpu=self._capability(modules))
 
     def _release(self, stated: Facts, modules: list[str]) -> JetPack | None:
-        if not stated.to_data():
-            fix = "Add `jetpack`, or `l4t` from the first line of /etc/nv_tegra_release."
-            self._unsettled("This is a Jetson, but nothing tells its JetPack.", fix)
-            return None
         try:
             release = derive(stated, self.catalog).jetpack
-            if release and not set(modules) & set(release.modules):
-                derive(replace(stated, jetson=modules[0]), self.catalog)
+            if release and set(modules).isdisjoint(release.modules):
+                derive(replace(stated, jetson=modules[0]), self.catalog)  # raises, with the reason
         except FactError as error:
             message = f"The JetPack is left out, and the board counts as any Arm machine: {error}."
             self._unsettled(message, error.fix)
             return None
         return release
 
-    def _as_plain_arm(self, facts: Facts, modules: list[str]) -> Facts:
+    def _capability(self, modules: list[str]) -> tuple[str, ...]:
         sms = {str(self.catalog.modules[name].sm) for name in modules}
-        told = {clue.sm for clue in self.clues if re.fullmatch(r"(1\d|[2-9])\.\d", clue.sm)}
-        cuda = max(self._spelled("ceiling", "cuda") or self._toolkits(), key=version, default="")
-        return replace(facts, gpu=tuple(sorted(told or (sms if len(sms) == 1 else ()))), cuda=cuda)
+        if len(modules) == len(self.catalog.modules):  # perhaps one that the matrix lacks
+            sms = {clue.sm for clue in self.clues if _CAPABILITY.fullmatch(clue.sm)}
+        return tuple(sms) if len(sms) == 1 else ()
 
-    def _modules(self) -> list[str]:
-        """Those that every clue allows. One that contradicts the earlier ones is passed over."""
-        possible = list(self.catalog.modules)
-        for clue in self.clues:
-            allowed = self._modules_for(clue)
-            possible = [name for name in possible if name in allowed] or possible
-        return possible
-
-    def _modules_for(self, clue: Clue) -> list[str]:
-        if clue.key not in ("board", "gpu"):
-            return []
-        text, modules = clue.value.lower(), self.catalog.modules
-        if clue.key == "gpu":
-            if clue.sm:
-                return [name for name, module in modules.items() if str(module.sm) == clue.sm]
-            # The driver calls every Orin `Orin`, and every Xavier `Xavier`.
-            family = re.fullmatch(r"(?:nvidia )?([a-z]+)(?: \(nvgpu\))?", text)
-            return [name for name in modules if family and family[1] in name.split("-")]
-        return _by_board(text, dict(modules))
-
-    def _toolkits(self) -> list[str]:
-        return self._spelled("toolkit", "cuda")
+    def _newest(self, key: str) -> str:
+        return max(self._spelled(key, "cuda"), key=version, default="")
 
     def _jetson_cuda(self) -> str:
-        if (
-            self._seen("probe")
-            and not self._seen("libcuda")
-            and "container" in self._seen("inside")
-        ):
+        """L4T says which CUDA fits, not that it is there."""
+        if "container" in self._seen("inside") and not self._seen("libcuda"):
             message = "This container has no access to the Jetson's GPU."
             self._not_seen(message, "Start it with --runtime=nvidia.")
-        if self._seen("probe") and not self._toolkits():
+        toolkit = self._newest("toolkit")
+        if not toolkit and (self._seen("probe") or self._seen("no-toolkit")):
             message = "JetPack's CUDA is not installed, and the Jetson builds of torch load it."
             fix = "Install it, or use an image that holds it:\n  sudo apt install nvidia-jetpack"
             self.findings.append(Finding("library-missing", "warning", message, fix))
-        return max(self._toolkits(), key=version, default="")
+        return toolkit
 
 
-def _by_board(text: str, modules: dict[str, Module]) -> list[str]:
-    """By part number, else by name, else by SoC: the first two vary with the carrier board."""
-    words = set(re.findall(r"[a-z0-9]+", text))
-    by_part = [name for name, m in modules.items() if any(part in text for part in m.parts)]
-    by_name = [name for name in modules if set(name.split("-")) <= words]
-    longest = [name for name in by_name if "-" in name] or by_name
-    by_soc = [name for name, module in modules.items() if module.soc and module.soc in text]
-    return by_part or (longest if "jetson" in words or "nvidia" in words else []) or by_soc
+def _says_more(other: Clue, gpu: Clue) -> bool:
+    """Whether another tool showed the same GPU with its whole name, or with its capability."""
+    if other.value == gpu.value:
+        return bool(other.sm) and not gpu.sm
+    return gpu.value.endswith("...") and other.value.startswith(gpu.value.removesuffix("..."))

@@ -1,0 +1,81 @@
+"""`envgen probe`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from envgen.cli.output import Report, reporting
+from envgen.document import MEBIBYTE, decode, read_text
+from envgen.errors import InputError
+from envgen.host import probe
+from envgen.host.catalog import Catalog
+from envgen.host.weigh import Survey
+from envgen.matrix.load import load_matrix
+
+PASTE_LIMIT = MEBIBYTE
+
+
+@click.command("probe")
+@click.option("--ssh", "destination", metavar="DEST", help="Probe another machine through ssh.")
+@click.option(
+    "--from",
+    "files",
+    metavar="FILE",
+    multiple=True,
+    help="Read the script's output, or pasted text; - is standard input. Repeats.",
+)
+@click.option("--script", "wants_script", is_flag=True, help="Print the stand-alone probe.")
+@click.option(
+    "--matrix",
+    "matrices",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    multiple=True,
+    help="A matrix file of your own; repeats.",
+)
+@reporting(host={})
+def command(
+    destination: str | None, files: tuple[str, ...], wants_script: bool, matrices: tuple[Path, ...]
+) -> Report:
+    """Print a host file: the facts of this machine, or of another.
+
+    --from also reads what nvidia-smi, torch's collect_env, conda info, jetson_release,
+    deviceQuery, nvcc --version and ldd --version print, and /etc/nv_tegra_release.
+
+    \b
+    Example:
+      envgen probe --ssh nvidia@robot > robot.toml
+      envgen probe --script > probe.sh
+      srun --gpus=1 sh probe.sh | envgen probe --from - > cluster.toml
+    """
+    if (destination is not None) + bool(files) + wants_script > 1:
+        raise InputError("--ssh, --from and --script exclude each other.", "Give one of them.")
+    if wants_script:
+        return Report(probe.script(), {"host": {}, "script": probe.script()}, is_file=True)
+
+    from envgen.host.file import host_file_text
+
+    survey = _survey(destination, files, load_matrix(matrices).catalog)
+    data = {"host": survey.facts.to_data(), "jetson_cuda": survey.jetson_cuda or None}
+    return Report(host_file_text(survey), data, survey.findings, is_file=True)
+
+
+def _survey(destination: str | None, files: tuple[str, ...], catalog: Catalog) -> Survey:
+    if destination is not None:
+        return probe.survey_over_ssh(destination, catalog)
+    if files:
+        return probe.survey_text("\n".join(map(_read, files)), catalog)
+    return probe.survey_here(catalog)
+
+
+def _read(file: str) -> str:
+    if file != "-":
+        return read_text(Path(file), PASTE_LIMIT)
+    data = sys.stdin.buffer.read(PASTE_LIMIT + 1)
+    if len(data) > PASTE_LIMIT:
+        raise InputError(
+            f"The input is larger than the limit of {PASTE_LIMIT // MEBIBYTE} MiB.",
+            "Give only the output of the commands.",
+        )
+    return decode(data)
