@@ -1,0 +1,123 @@
+"""`envgen init`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from envgen.cli import options
+from envgen.cli.output import Report, reporting, table, wrapped
+from envgen.manifest.arguments import DEFAULT_TARGET, given
+from envgen.manifest.importers.draft import Change
+from envgen.manifest.place import choose_place, save
+from envgen.manifest.start import Request, Start, start
+from envgen.prose import counted
+
+
+@click.command("init")
+@click.argument("requirements", nargs=-1, metavar="[REQ]...")
+@click.option(
+    "--from",
+    "files",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    multiple=True,
+    help="Import a requirements, environment or pyproject file; repeats.",
+)
+@click.option(
+    "--extra",
+    "extras",
+    metavar="NAME",
+    multiple=True,
+    help="Import this optional group of a pyproject.toml too; repeats.",
+)
+@click.option("-t", "--target", metavar="NAME", help="Name the target; adds it to a manifest.")
+@click.option("--ssh", "destination", metavar="DEST", help="Probe the machine through ssh.")
+@options.machine_options
+@options.build_options
+@options.manifest_option
+@click.option("--force", is_flag=True, help="Replace the target NAME, or else the manifest.")
+@click.option("--dry-run", is_flag=True, help="Print the manifest, and write nothing.")
+@reporting(manifest=None, target=None, changes=[])
+def command(
+    files: tuple[Path, ...],
+    extras: tuple[str, ...],
+    target: str | None,
+    destination: str | None,
+    manifest: Path | None,
+    force: bool,
+    dry_run: bool,
+    **flags: Any,
+) -> Report:
+    """Write a manifest, or add a target to the one there is.
+
+    With no flags, the machine is this one. REQ defaults to `torch torchvision`.
+
+    \b
+    Example:
+      envgen init -t desktop --from environment.yml
+      envgen init -t robot --jetson orin-nano --jetpack 6.2
+    """
+    name = DEFAULT_TARGET if target is None else target
+    has_requirements = bool(files or flags["requirements"])
+    place = choose_place(manifest, target, force=force, has_requirements=has_requirements)
+    started = start(Request(place, name, given(flags), files, extras, destination))
+    if not dry_run:
+        save(place.path, started.text)
+    data = {
+        "manifest": str(place.path),
+        "target": name,
+        "host": started.target.host.stated.to_data(),
+        "text": started.text,
+        "changes": [change.to_json() for change in started.changes],
+    }
+    changes = _changes(started.changes)
+    if dry_run:
+        commented = "\n".join(f"# {line}" for line in changes.splitlines())
+        return Report(f"{started.text}\n{commented}", data, started.findings, is_file=True)
+    done = "Wrote" if place.kept is None else f"Put the target {name} in"
+    text = f"{changes}\n\n{done} {place.path}.\n{_summary(started)}"
+    if place.kept is None and not has_requirements:
+        text += _offer_import()
+    return Report(text.lstrip(), data, started.findings)
+
+
+def _offer_import() -> str:
+    for name in ("environment.yml", "requirements.txt", "pyproject.toml"):
+        if Path(name).is_file():
+            return f"\nOr take the project's requirements: envgen init --force --from {name}"
+    return ""
+
+
+def _summary(started: Start) -> str:
+    target, pick = started.target, started.pick
+    rows = [("Needs", counted(len(target.settings.requirements), "requirement"))]
+    if pick:
+        packages = ", ".join(f"{name} {number}" for name, number in pick.packages.items())
+        rows.append(("Fits", f"{packages}; Python {pick.python}; {pick.build.source.title}"))
+    return f"{table(('Machine', str(target.host)), rows)}\n\nNext: envgen lock"
+
+
+def _changes(changes: Sequence[Change]) -> str:
+    """For each file, one paragraph for each reason."""
+    files: dict[str, dict[str, list[Change]]] = defaultdict(lambda: defaultdict(list))
+    for change in changes:
+        heading = f"{'Changed' if change.result else 'Dropped'}. {change.reason}:"
+        files[change.line.file][heading].append(change)
+    lines = []
+    for file, headings in files.items():
+        lines.append(file)
+        for heading in sorted(headings, key=lambda heading: heading.startswith("Dropped")):
+            lines.append(wrapped(heading, "  ", "  "))
+            lines += map(_change, headings[heading])
+    return "\n".join(lines)
+
+
+def _change(change: Change) -> str:
+    before = f"  {change.line.number or '':>4}  {change.line.shown}"
+    if not change.result:
+        return before
+    after = f" -> {change.result}"
+    return before + after if len(before + after) <= 80 else f"{before}\n{'':9}{after}"

@@ -1,0 +1,135 @@
+"""What has been read of the user's files so far, and what became of each line."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from packaging.specifiers import SpecifierSet
+
+from envgen.errors import InputError
+from envgen.findings import Finding, redact
+
+LINE_LIMIT = 10_000
+_SHOWN = 160
+Key = Literal["requirements", "constraints", "conda"]
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    file: str
+    number: int  # 0 where it is unknown
+    text: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, line {self.number}" if self.number else self.file
+
+    @property
+    def shown(self) -> str:
+        """Safe for a terminal or a log. Hashes make some lines very long."""
+        text = "".join(c if c.isprintable() else "?" for c in redact(self.text))
+        return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An item for one of the manifest's lists."""
+
+    line: Line
+    key: Key
+    text: str
+    name: str = ""  # canonical; a path or a bare address has none
+    conda_name: str = ""  # canonical, if the line was conda's
+    pinned: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """A line's word on the build of torch: `cu118`, `cpu`, or with `is_ceiling` `11.3`."""
+
+    line: Line
+    value: str
+    marker: str = ""
+    is_ceiling: bool = False
+    is_pin: bool = False  # which beats an index's address
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    line: Line
+    result: str  # empty if the line was dropped
+    reason: str
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "file": self.line.file,
+            "line": self.line.number or None,
+            "text": self.line.shown,
+            "action": "changed" if self.result else "dropped",
+            "result": self.result,
+            "reason": self.reason,
+        }
+
+
+@dataclass(slots=True)
+class Draft:
+    """The readers add to it; `review` and `start` then judge it as a whole."""
+
+    root: Path  # the manifest's folder
+    entries: list[Entry] = field(default_factory=list)
+    variants: list[Variant] = field(default_factory=list)
+    python: tuple[Line, SpecifierSet] | None = None
+    channels: list[str] = field(default_factory=list)
+    indexes: dict[str, tuple[str, list[str]]] = field(default_factory=dict)  # address, packages
+    is_conda: bool = False
+    is_snapshot: bool = False  # it lists all that one machine had installed
+    findings: list[Finding] = field(default_factory=list)
+    _lines: int = 0
+    _reasons: dict[Line, list[str]] = field(default_factory=dict)
+    _settings: dict[Line, list[str]] = field(default_factory=dict)
+
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+
+    def count(self, line: Line) -> None:
+        """Readers call it for each line, since includes and YAML's aliases multiply a file."""
+        self._lines += 1
+        if self._lines > LINE_LIMIT:
+            raise InputError(
+                f"{line.file} goes past the limit of {LINE_LIMIT} lines to import.",
+                "Check that it is the file you meant.",
+            )
+
+    def note(self, line: Line, reason: str, setting: str = "") -> None:
+        """Say why `line` does not arrive as it was. `setting` is what it became, if no entry."""
+        self._reasons.setdefault(line, []).append(reason)
+        if setting:
+            self._settings.setdefault(line, []).append(setting)
+
+    def warn(self, line: Line, reason: str, fix: str) -> None:
+        """For a loss that the user must act on."""
+        self.note(line, reason)
+        message = f"{line.place}: `{line.shown}` is not imported as it stands. {reason}."
+        self.findings.append(Finding("import-incomplete", "warning", message, fix))
+
+    def drop_all(self, doomed: Iterable[tuple[Entry, str]]) -> None:
+        """Each reason replaces those for respelling its entry, unless the line holds others."""
+        reasons = {id(entry): (entry.line, reason) for entry, reason in doomed}
+        self.entries = [entry for entry in self.entries if id(entry) not in reasons]
+        for line in {line for line, _ in reasons.values()} - {e.line for e in self.entries}:
+            self._reasons.pop(line, None)
+        for line, reason in reasons.values():
+            self.note(line, reason)
+
+    def texts(self, key: Key) -> list[str]:
+        return [entry.text for entry in self.entries if entry.key == key]
+
+    def changes(self) -> Iterator[Change]:
+        results: dict[Line, list[str]] = {}
+        for entry in self.entries:
+            shown = f'conda = ["{entry.text}"]' if entry.key == "conda" else entry.text
+            results.setdefault(entry.line, []).append(shown)
+        for line in sorted(self._reasons, key=lambda line: (line.file, line.number)):
+            became = dict.fromkeys([*results.get(line, []), *self._settings.get(line, [])])
+            yield Change(line, ", ".join(became), ". ".join(dict.fromkeys(self._reasons[line])))

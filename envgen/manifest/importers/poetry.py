@@ -1,0 +1,86 @@
+"""Poetry's notation for a dependency, in the standard one. uv's sources share its keys."""
+
+import re
+from collections.abc import Iterator
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from envgen.document import BadValueError, Table
+
+
+def groups(poetry: Table) -> dict[str, Table]:
+    """The dependencies of each optional group. Those of an extra stand among the main ones."""
+    found = {name: table.table("dependencies") for name, table in poetry.tables("group").items()}
+    found |= {name: poetry.holding({}) for name in poetry.table("extras")}
+    if "dev-dependencies" in poetry:
+        found["dev"] = poetry.table("dev-dependencies")
+    return {canonicalize_name(name): table for name, table in found.items()}
+
+
+def entries(dependencies: Table) -> Iterator[tuple[str, Table]]:
+    """A dependency is a version, a table, or a list of tables."""
+    for name, value in dependencies.data.items():
+        if isinstance(value, list):
+            yield from ((name, row) for row in dependencies.rows(name))
+        elif isinstance(value, dict):
+            yield name, dependencies.table(name)
+        else:
+            dependencies.need(name, specifier)  # so that an error points at the name
+            yield name, dependencies.holding({"version": value})
+
+
+def requirement(name: str, entry: Table) -> str:
+    extras = ",".join(entry.each("extras", str))
+    python = SpecifierSet(entry.get("python", specifier) or "")
+    markers = [
+        *(f"python_full_version {c.operator} '{c.version}'" for c in sorted(python, key=str)),
+        *(f"sys_platform == '{platform}'" for platform in entry.each("platform", str)),
+        *(f"({marker})" for marker in entry.each("markers", str)),
+    ]
+    head = f"{name}[{extras}]" if extras else name
+    tail = f" ; {' and '.join(markers)}" if markers else ""
+    if address := location(entry):
+        return f"{head} @ {address}{tail}"
+    return f"{head}{entry.get('version', specifier) or ''}{tail}"
+
+
+def direct(named: Requirement, address: str) -> str:
+    """`named`, taken from `address` in place of an index."""
+    extras = f"[{','.join(sorted(named.extras))}]" if named.extras else ""
+    return f"{named.name}{extras} @ {address}{f' ; {named.marker}' if named.marker else ''}"
+
+
+def location(entry: Table) -> str:
+    if "path" in entry:
+        return entry.text("path")
+    folder = f"#subdirectory={entry.text('subdirectory')}" if "subdirectory" in entry else ""
+    if "git" in entry:
+        reference = entry.text("rev") or entry.text("tag") or entry.text("branch")
+        address = entry.text("git").removeprefix("git+")
+        return f"git+{address}{'@' * bool(reference)}{reference}{folder}"
+    return entry.text("url") + folder if "url" in entry else ""
+
+
+def specifier(text: str) -> str:
+    """`^1.2` is `>=1.2,<2`; `~1.2` is `>=1.2,<1.3`; a bare version is exact."""
+    if "|" in text:
+        raise BadValueError(f"`{text}` has no standard form", "Write it as one range.")
+    clauses = []
+    for operator, number in re.findall(r"([\^~<>=!]*)\s*([^\s,\^~<>=!]+)", text):
+        if number == "*":
+            continue
+        if operator in ("^", "~"):
+            parts = [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", number)[0])]
+            if not parts:
+                raise BadValueError(f"`{text}` is no version", "Write it like `^1.2`.")
+            last = len(parts) - 1
+            first_nonzero = next((i for i, part in enumerate(parts) if part), last)
+            raised = first_nonzero if operator == "^" else min(1, last)
+            ceiling = ".".join(map(str, [*parts[:raised], parts[raised] + 1]))
+            clauses += [f">={number.partition('+')[0]}", f"<{ceiling}"]
+        else:
+            clauses.append(f"{'==' if operator in ('', '=') else operator}{number}")
+    SpecifierSet(",".join(clauses))
+    return ",".join(clauses)
