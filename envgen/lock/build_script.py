@@ -2,7 +2,7 @@
 
 import shlex
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from envgen.lock.build_plan import BuildPlan, plan_build
@@ -59,7 +59,7 @@ def _header(target: Target, plan: BuildPlan, settings: list[Setting]) -> Iterato
         yield f"Inferred, not read: the oldest {listed(_TOOL_NAMES[t] for t in inferred)}."
 
 
-def _facts(target: Target, plan: BuildPlan, settings: list[Setting]) -> Mapping[str, str]:
+def _facts(target: Target, plan: BuildPlan, settings: list[Setting]) -> dict[str, str]:
     """The variables that the script's parts read."""
     host, known = target.host, toolchains()
     floors = known.floors_of(plan.release)

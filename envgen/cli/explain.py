@@ -1,0 +1,108 @@
+"""`envgen explain`."""
+
+import os
+import re
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from envgen.cli import options
+from envgen.cli.output import Report, progress, reporting, wrapped
+from envgen.diagnose.text.explain import explain
+from envgen.diagnose.text.scene import Told
+from envgen.document import MEBIBYTE, decode, read_text
+from envgen.errors import InputError
+from envgen.manifest.arguments import MACHINE_KEYS, given
+from envgen.prose import suggestion
+
+SIZE_LIMIT = 128 * MEBIBYTE
+_UNKNOWN = (
+    "No known environment problem is in this text. If it is only the end of a traceback or a log, "
+    "give the whole; `envgen doctor` examines the environment itself."
+)
+
+
+@click.command("explain")
+@click.argument("file", default="-", metavar="[FILE|CODE]")
+@click.option("--here", is_flag=True, help="The text comes from this machine.")
+@options.machine_options
+@options.build_options
+@options.target_option
+@options.manifest_option
+@reporting()
+def command(
+    file: str, here: bool, target: str | None, manifest: Path | None, **flags: Any
+) -> Report:
+    """Name the cause of pasted error text, and its fix.
+
+    Reads FILE, or standard input. No machine is assumed: describe the one that the text comes from
+    with flags, -t or --here, and the fix names a build for it. With a finding's CODE in place of
+    FILE, prints what that code means.
+
+    \b
+    Example:
+      python train.py 2>&1 | envgen explain --here
+      envgen explain build.log --jetson nano --jetpack 4.6
+      envgen explain glibc-too-old
+    """
+    if re.fullmatch(r"[A-Za-z][\w-]{0,60}", file) and not os.path.isfile(file):  # noqa: PTH113
+        return _entry(file)
+    told = _told(here, target, manifest, flags)
+    explanation = explain(_read(file), told)
+    summary = _UNKNOWN if explanation.verdict == "unknown" else ""
+    if explanation.verdict == "not-environment":
+        summary = " ".join(["This is not an environment problem.", *explanation.remarks])
+    data = {"verdict": explanation.verdict, "summary": summary}
+    return Report(wrapped(summary), data, explanation.findings)
+
+
+def _entry(word: str) -> Report:
+    from envgen.diagnose.codes import entries
+
+    known, code = entries(), word.lower().replace("_", "-")
+    if code not in known:
+        raise InputError(
+            f"`{word}` is neither a file nor a finding's code.",
+            suggestion(code, known) or "Check the path; docs/findings.md lists the codes.",
+        )
+    entry = asdict(known[code])
+    lines = (wrapped(text, f"  {key + ':':9}", " " * 11) for key, text in entry.items())
+    return Report("\n".join([code, *lines]), {"code": code, **entry})
+
+
+def _told(here: bool, name: str | None, manifest: Path | None, flags: dict[str, Any]) -> Told:
+    stated = given(flags)
+    described = name or any(key in stated for key in MACHINE_KEYS if key != "python")
+    if here and described:
+        raise InputError("--here and the other flags describe two machines.", "Keep one.")
+    if here or described:
+        target = options.chosen_target(name, manifest, flags)
+        return Told(target.host.stated, target)
+    if not stated:
+        return Told()
+    # Elsewhere, --python alone means this machine. Any system will do for reading the flags.
+    target = options.chosen_target(None, None, flags | {"os": "linux"})
+    return Told(replace(target.host.stated, os=""), target)
+
+
+def _read(file: str) -> str:
+    if file != "-":
+        if re.search(r"\s", file) and not os.path.exists(file):  # noqa: PTH110
+            raise InputError(
+                "There is no file of that name.", "Give the error's text on standard input."
+            )
+        return read_text(Path(file), SIZE_LIMIT)
+    if sys.stdin is None:
+        raise InputError("Standard input is closed.", "Name a file that holds the text.")
+    if sys.stdin.isatty():
+        progress("Paste the text, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
+    data = sys.stdin.buffer.read(SIZE_LIMIT + 1)
+    if len(data) > SIZE_LIMIT:
+        raise InputError(
+            f"The text is larger than the limit of {SIZE_LIMIT // MEBIBYTE} MiB.",
+            "Give its end: tail -c 100M FILE | envgen explain",
+        )
+    return decode(data)

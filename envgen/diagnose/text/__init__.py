@@ -1,0 +1,1 @@
+"""From pasted error text to findings, by the rules in `matrices/errors/`."""

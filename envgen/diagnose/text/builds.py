@@ -1,0 +1,182 @@
+"""What the matrix has to say: the build that fits, and what a wheel or a pin really is."""
+
+import re
+from dataclasses import replace
+
+from envgen.diagnose.text.machine import host_of, with_glibc
+from envgen.diagnose.text.scene import Scene, numbers
+from envgen.errors import NoFitError
+from envgen.host.describe import derive
+from envgen.host.model import Host
+from envgen.lock.unlocked import install_commands
+from envgen.matrix.model import Build
+from envgen.matrix.pick import Pick, pick_build
+from envgen.matrix.select import best, pythons_for
+from envgen.matrix.values import format_pythons
+from envgen.matrix.wish import Wish
+from envgen.prose import listed
+
+_CAVEATS = ("fact-assumed", "fact-unchecked")
+
+
+def pick(scene: Scene) -> str:
+    """The build for the machine, with its commands; or the ways out, where none fits."""
+    return _advice(scene, replacing=False)
+
+
+def repick(scene: Scene) -> str:
+    """The same, in place of an installed torch, which pip might take to be good enough."""
+    return _advice(scene, replacing=True)
+
+
+def gpu_repick(scene: Scene) -> str:
+    """Without a fact about the GPU, the pick would be a CPU build."""
+    return scene["repick"] if host_of(scene).has_gpu else ""
+
+
+def _advice(scene: Scene, *, replacing: bool) -> str:
+    host, wish = _host(scene), _wish(scene)
+    if host.jetpack and not (scene["jetpack"] or scene.told.facts.jetson):
+        return _for_each_jetpack(scene, host, wish)
+    if not host.stated.describe_a_machine or (scene["jetson"] and not host.jetpack):
+        return ""
+    try:
+        chosen = pick_build(scene.matrix, host, wish)
+    except NoFitError as error:
+        headline = next((f for f in error.findings if f.code == "no-build"), error.findings[0])
+        return f"{headline.message.replace(', no GPU', '')} {error.findings[0].fix}"
+    if not (host.has_gpu or scene.told.facts.describe_a_machine):
+        # The text says nothing of a GPU, which does not mean that there is none.
+        return (
+            f"torch {chosen.build.release} is the newest with a build for {_named(host)}; "
+            "`envgen pick` on that machine names the one for its GPU."
+        )
+    commands = install_commands(chosen, scene.matrix)
+    if replacing and not chosen.build.conda:
+        commands.insert(0, "pip uninstall -y torch torchvision torchaudio")
+    caveats = " ".join(f.message for f in chosen.findings if f.code in _CAVEATS)
+    lines = [f"Install {chosen.build}, for Python {_pythons(chosen)}:"]
+    return "\n".join([*lines, *(f"  {command}" for command in commands), caveats]).rstrip()
+
+
+def _host(scene: Scene) -> Host:
+    host = host_of(scene)
+    if scene["glibc_needed"] and not scene["glibc_agrees"] and scene["glibc_at_most"]:
+        return with_glibc(host, scene["glibc_at_most"], scene)
+    return host
+
+
+def _wish(scene: Scene) -> Wish:
+    return scene.told.target.torch_wish() if scene.told.target else Wish()
+
+
+def _named(host: Host) -> str:
+    python = f" and Python {host.stated.python}" if host.stated.python else ""
+    return str(host).removesuffix(", no GPU") + python
+
+
+def _pythons(chosen: Pick) -> str:
+    return _spans(pythons_for(chosen.build, chosen.host, chosen.wish))
+
+
+def _spans(pythons: tuple[str, ...] | frozenset[str]) -> str:
+    return format_pythons(frozenset(pythons)).replace(" ", ", ")
+
+
+def _for_each_jetpack(scene: Scene, host: Host, wish: Wish) -> str:
+    catalog, module = scene.matrix.catalog, host.stated.jetson
+    releases = (r for r in catalog.jetpacks if module in r.modules and not r.preview)
+    lines = []
+    for release in {release.cuda: release for release in releases}.values():
+        flashed = derive(replace(host.stated, l4t=str(release.l4t), python="", os=""), catalog)
+        if build := best(scene.matrix, flashed, wish):
+            lines.append(f"- {release}, Python {flashed.stock_python}: {build}")
+    heading = "The build depends on the JetPack; `envgen pick` on the board gives the commands:"
+    return "\n".join([heading, *lines]) if lines else ""
+
+
+def _builds_of(scene: Scene) -> list[Build]:
+    """Those that hold the package and release that the text asks for, on pip's indexes."""
+    name, release = scene["package"].lower(), numbers(scene["release"])
+    return [
+        build
+        for build in scene.matrix.builds
+        if build.source.kind in ("pypi", "index") and name in build.packages
+        if not release or _padded(_release_of(build, name)) == _padded(release)
+    ]
+
+
+def _release_of(build: Build, name: str) -> tuple[int, ...]:
+    return numbers(build.packages[name].version.partition("+")[0])
+
+
+def _padded(release: tuple[int, ...]) -> tuple[int, ...]:
+    return (*release, 0, 0)[:3]
+
+
+def _asked_builds(scene: Scene) -> list[Build]:
+    variant = scene["variant"]
+    return [b for b in _builds_of(scene) if not variant or _has_suffix(b, variant)]
+
+
+def _has_suffix(build: Build, variant: str) -> bool:
+    return build.source.kind == "index" and build.variant == variant
+
+
+def _builds_here(scene: Scene) -> list[Build]:
+    system, arch = scene["system"], scene["arch"]
+    pattern = f"{system or '.+'}-{arch or '.+'}"
+    return [build for build in _asked_builds(scene) if re.fullmatch(pattern, build.platform)]
+
+
+def release_variants(scene: Scene) -> str:
+    variants = {b.variant for b in _builds_of(scene) if b.source.kind == "index"}
+    return listed(sorted(variants, key=lambda variant: (variant[:2], numbers(variant))))
+
+
+def release_platforms(scene: Scene) -> str:
+    return listed(sorted({build.platform for build in _asked_builds(scene)}))
+
+
+def release_pythons(scene: Scene) -> str:
+    """Empty where the release has no build for the machine's platform."""
+    name = scene["package"].lower()
+    return _spans(frozenset(p for b in _builds_here(scene) for p in b.packages[name].pythons))
+
+
+def release_lacks_python(scene: Scene) -> bool:
+    name, builds = scene["package"].lower(), _builds_here(scene)
+    has_it = any(scene["python"] in build.packages[name].pythons for build in builds)
+    return bool(builds and scene["python"]) and not has_it
+
+
+def release_glibc(scene: Scene) -> object:
+    builds = [build for build in _builds_here(scene) if build.platform.startswith("linux")]
+    return min((build.glibc for build in builds if build.glibc), default=None)
+
+
+def index_url(scene: Scene) -> str:
+    return f"{scene.matrix.sources['pytorch'].urls[0]}/{scene['variant']}" * bool(scene["variant"])
+
+
+def wheel_is_cpu_only(scene: Scene) -> bool:
+    """PyPI's wheels do not say in their names whether they have CUDA."""
+    if "manylinux" not in scene["wheel"] or "+" in scene["wheel"]:
+        return False
+    platform = f"linux-{scene['wheel_arch']}"
+    builds = [b for b in _builds_of(scene) if (b.source.kind, b.platform) == ("pypi", platform)]
+    return bool(builds) and all(build.variant == "cpu" for build in builds)
+
+
+def jetson_pythons(scene: Scene) -> str:
+    """The Pythons that anyone publishes a GPU build for, where the machine's is not among them."""
+    jetpack = host_of(scene).jetpack if scene["jetpack"] else None
+    builds = (b for b in scene.matrix.builds if jetpack and b.l4t and jetpack.l4t in b.l4t)
+    pythons = frozenset(p for build in builds if not build.status for p in build.pythons(()))
+    return "" if scene["python"] in pythons else _spans(pythons)
+
+
+REASONS = (
+    *(pick, repick, gpu_repick, release_variants, release_platforms, release_pythons),
+    *(release_lacks_python, release_glibc, index_url, wheel_is_cpu_only, jetson_pythons),
+)

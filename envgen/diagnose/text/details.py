@@ -1,0 +1,186 @@
+"""What follows from a message's details: a wheel's tags, an `sm_` list, a symbol's version."""
+
+import re
+from dataclasses import dataclass
+
+from envgen.diagnose.text.machine import host_of
+from envgen.diagnose.text.scene import Scene, numbers
+from envgen.lock.toolchains import toolchains
+from envgen.prose import listed
+
+_PLATFORM = re.compile(
+    r"(?P<kind>manylinux|musllinux|linux|macosx|win)(?P<floor>_\d{1,2}_\d{1,2}|\d{1,4}(?=_))?_?"
+    r"(?P<arch>x86_64|amd64|aarch64|arm64|universal2|i686|32|armv\dl|ppc64le|s390x)"
+)
+_SYSTEMS = {"macosx": "macos", "win": "windows"}
+_ARCHES = {"amd64": "x86_64", "arm64": "aarch64", "32": "i686"}
+_NAMED_GLIBCS = {"1": "2.5", "2010": "2.12", "2014": "2.17"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Platform:
+    system: str
+    arch: str
+    glibc: str
+
+
+def _platforms(scene: Scene) -> list[_Platform]:
+    """Those of the wheel, or of the wheels that the installer found."""
+    platforms = []
+    for tag in _PLATFORM.finditer(scene["wheel"] or scene["tags"]):
+        floor = (tag["floor"] or "") if tag["kind"] == "manylinux" else ""
+        glibc = _NAMED_GLIBCS.get(floor, floor.strip("_").replace("_", "."))
+        system, arch = _SYSTEMS.get(tag["kind"], "linux"), _ARCHES.get(tag["arch"], tag["arch"])
+        platforms.append(_Platform(system, arch, glibc))
+    return platforms
+
+
+def _own_platforms(scene: Scene) -> list[_Platform]:
+    return [
+        platform
+        for platform in _platforms(scene)
+        if scene["system"] in ("", platform.system)
+        if scene["arch"] in ("", platform.arch) or platform.arch == "universal2"
+    ]
+
+
+def wheel_platforms(scene: Scene) -> str:
+    return listed(dict.fromkeys(f"{p.system} on {p.arch}" for p in _platforms(scene)))
+
+
+def wheel_arch(scene: Scene) -> str:
+    return next((platform.arch for platform in _platforms(scene)), "")
+
+
+def wheel_glibc(scene: Scene) -> str:
+    return min((platform.glibc for platform in _own_platforms(scene)), key=numbers, default="")
+
+
+def wheel_is_foreign(scene: Scene) -> bool:
+    return bool(_platforms(scene)) and not _own_platforms(scene)
+
+
+def wheel_lacks_python(scene: Scene) -> bool:
+    return bool(scene["python"]) and scene["wheel_python"] not in ("", scene["python"])
+
+
+def _compiled_for(scene: Scene) -> list[tuple[int, int]]:
+    found = re.findall(r"sm_(\d\d?)(\d)|- ?(\d\d?)\.(\d) ?which", scene["kernels"])
+    return sorted({(int(a or c), int(b or d)) for a, b, c, d in found})
+
+
+def kernel_range(scene: Scene) -> str:
+    ends = _compiled_for(scene)[:1] + _compiled_for(scene)[-1:]
+    return " to ".join(dict.fromkeys(f"sm_{major}{minor}" for major, minor in ends))
+
+
+def gpu_age(scene: Scene) -> str:
+    """`newer` or `older` than all of the build's kernels."""
+    own, compiled = numbers(scene["seen_gpu"]), _compiled_for(scene)
+    if own and compiled and not compiled[0] <= own <= compiled[-1]:
+        return "older" if own < compiled[0] else "newer"
+    return "older" if "no longer" in scene["match"] else ""
+
+
+def gpu_first_cuda(scene: Scene) -> object:
+    gpus = [gpu.sm.release for gpu in host_of(scene).gpus]
+    own = numbers(scene["seen_gpu"]) or max(gpus, default=())
+    toolkits = scene.matrix.catalog.cuda.items()
+    reaching = (n for n, cuda in toolkits if own and cuda.sm_max and own <= cuda.sm_max.release)
+    return min(reaching, default=None)
+
+
+def gpu_last_cuda(scene: Scene) -> object:
+    """Empty while the newest CUDA still compiles for it."""
+    own, toolkits = numbers(scene["seen_gpu"]), scene.matrix.catalog.cuda
+    keeping = [n for n, cuda in toolkits.items() if cuda.sm_min and cuda.sm_min.release <= own]
+    return max(keeping) if keeping and max(keeping) != max(toolkits) else None
+
+
+def driver_cuda(scene: Scene) -> str:
+    """The driver's API says 11040 for 11.4."""
+    number = int(scene["driver_number"] or 0)
+    return f"{number // 1000}.{number % 1000 // 10}" if number else ""
+
+
+def glibc_agrees(scene: Scene) -> bool:
+    """Whether the machine, as described, could have printed this."""
+    return bool(scene["glibc"]) and numbers(scene["glibc"]) < numbers(scene["glibc_needed"])
+
+
+def _older_systems(scene: Scene) -> dict[str, tuple[int, ...]]:
+    needed, systems = numbers(scene["glibc_needed"]), scene.matrix.catalog.systems
+    older = {name: s.glibc.release for name, s in systems.items() if s.glibc.release < needed}
+    family = tuple(scene["library_families"].split())
+    return {name: glibc for name, glibc in older.items() if name.startswith(family)} or older
+
+
+def glibc_at_most(scene: Scene) -> str:
+    return ".".join(map(str, max(_older_systems(scene).values(), default=())))
+
+
+def older_system(scene: Scene) -> str:
+    older = _older_systems(scene)
+    return max(older, key=older.__getitem__, default="")
+
+
+def glibc_floor(scene: Scene) -> str:
+    """The loader names the first version that it misses, and torch may need a later one."""
+    floors = (build.glibc for build in scene.matrix.builds if build.glibc and not build.conda)
+    lowest = min(floors).release if scene["owner"] == "torch" else ()
+    return ".".join(map(str, max(lowest, numbers(scene["glibc_needed"]))))
+
+
+def soname_jetpacks(scene: Scene) -> str:
+    """The JetPacks whose CUDA or cuDNN has the missing library's number."""
+    releases = [r for r in scene.matrix.catalog.jetpacks if _holds(scene, str(r.cuda), r.cudnn)]
+    ends = [release.numbers[0] for release in releases if release.numbers]
+    return " to ".join(dict.fromkeys(ends[:1] + ends[-1:]))
+
+
+def jetpack_lacks_soname(scene: Scene) -> bool:
+    """Whether this JetPack, or every one that this module last ran, has another number of it."""
+    jetpack = host_of(scene).jetpack if scene["jetson"] else None
+    if jetpack is None or not (scene["soname_cuda"] or (scene["soname_cudnn"] and jetpack.cudnn)):
+        return False
+    return not _holds(scene, str(jetpack.cuda), jetpack.cudnn)
+
+
+def jetpack_stack(scene: Scene) -> str:
+    jetpack = host_of(scene).jetpack
+    if jetpack is None:
+        return ""
+    has = f"cuDNN {jetpack.cudnn}" if scene["soname_cudnn"] else f"CUDA {jetpack.cuda}"
+    return f"{jetpack}{'' if scene['jetpack'] else ', the newest for this module,'} has {has}"
+
+
+def _holds(scene: Scene, cuda: str, cudnn: str) -> bool:
+    needed = numbers(scene["soname_cuda"] or scene["soname_cudnn"])
+    return (
+        bool(needed) and numbers(cuda if scene["soname_cuda"] else cudnn)[: len(needed)] == needed
+    )
+
+
+def newest_gcc(scene: Scene) -> object:
+    limits = {cuda.release: gcc for cuda, gcc in toolchains().newest_gcc.items()}
+    return limits.get(numbers(scene["toolkit"])) or scene["gcc_limit"]
+
+
+def cuda_for_gcc(scene: Scene) -> object:
+    """The first toolkit that takes the compiler."""
+    own = numbers(scene["gcc"])[:1]
+    limits = toolchains().newest_gcc.items()
+    return min((cuda for cuda, gcc in limits if own and own <= (gcc,)), default=None)
+
+
+def cublas_device_cmake(scene: Scene) -> object:
+    return toolchains().cublas_device_cmake
+
+
+REASONS = (
+    *(wheel_platforms, wheel_arch, wheel_glibc, wheel_is_foreign, wheel_lacks_python),
+    *(kernel_range, gpu_age, gpu_first_cuda, gpu_last_cuda, driver_cuda),
+    *(glibc_agrees, glibc_at_most, older_system, glibc_floor),
+    *(soname_jetpacks, jetpack_lacks_soname, jetpack_stack),
+    *(newest_gcc, cuda_for_gcc, cublas_device_cmake),
+)

@@ -1,0 +1,118 @@
+"""Holding a text against the rules, and putting the root cause first."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from typing import Literal
+
+from envgen.diagnose.text.passages import Passage, passages
+from envgen.diagnose.text.rules import Rule, rulebook
+from envgen.diagnose.text.scene import Scene, Told
+from envgen.findings import SEVERITIES, Finding
+
+MATCH_LIMIT = 8  # different ones for each rule; a log repeats its errors by the thousand
+_HITS_IN_PASSAGE = 100
+_BEFORE = 800  # enough for a traceback's last frame
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    findings: tuple[Finding, ...]
+    remarks: tuple[str, ...]  # on errors that are no environment problem
+
+    @property
+    def verdict(self) -> Literal["explained", "not-environment", "unknown"]:
+        if self.remarks and all(finding.severity != "error" for finding in self.findings):
+            return "not-environment"
+        return "explained" if self.findings else "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class _Match:
+    rule: Rule
+    position: int
+    details: Mapping[str, str]
+
+    @property
+    def subject(self) -> str:
+        return self.details.get(self.rule.each, "")
+
+
+def explain(text: str, told: Told | None = None) -> Explanation:
+    found = [
+        (match, finding)
+        for match in _matches(text)
+        for finding in _judge(match, Scene(match.details, told or Told(), rulebook(), reasons()))
+    ]
+    causes = [(match, finding) for match, finding in found if finding.code]
+    remarks = (
+        f"{finding.message} {finding.fix}".strip() for _, finding in found if not finding.code
+    )
+    return Explanation(_root_first(causes), tuple(dict.fromkeys(remarks)))
+
+
+@cache
+def reasons() -> Mapping[str, Callable[[Scene], object]]:
+    """The values that take code to work out, by the names that the rules know them by."""
+    from envgen.diagnose.text import builds, details, fixes, machine
+
+    modules = (builds, details, fixes, machine)
+    return {reason.__name__: reason for module in modules for reason in module.REASONS}
+
+
+def _matches(text: str) -> list[_Match]:
+    """The first of each rule, or of each subject where the rule has several."""
+    found: dict[str, dict[str, _Match]] = {rule.name: {} for rule in rulebook().rules}
+    for passage in passages(text):
+        for rule in rulebook().rules:
+            own = found[rule.name]
+            if len(own) < (MATCH_LIMIT if rule.each else 1):
+                for match in _in_passage(rule, passage):
+                    if len(own) < MATCH_LIMIT:
+                        own.setdefault(match.subject, match)
+    return [match for own in found.values() for match in own.values()]
+
+
+def _in_passage(rule: Rule, passage: Passage) -> Iterator[_Match]:
+    """The fullest wording comes first in a rule, so its match is the one that is kept."""
+    for wording in rule.wordings:
+        if wording.may_be_in(passage.squeezed):
+            hits = list(islice(wording.find(passage.unwrapped), _HITS_IN_PASSAGE))
+            for hit in hits or islice(wording.find(passage.glued), 1):
+                before = hit.string[max(0, hit.start() - _BEFORE) : hit.start()]
+                around = {"text": passage.unwrapped, "before": before, "match": hit[0]}
+                yield _Match(rule, passage.start + hit.start(), around | hit.groupdict(""))
+
+
+def _judge(match: _Match, scene: Scene) -> Iterator[Finding]:
+    for case in match.rule.cases:
+        if all(map(scene.holds, case.when)):
+            message, fix = scene.filled(case.message, " "), scene.filled(case.fix, "\n")
+            yield Finding(case.code, case.severity, message, fix)
+            if not case.goes_on:
+                return
+
+
+def _root_first(found: list[tuple[_Match, Finding]]) -> tuple[Finding, ...]:
+    """Later errors tend to follow from earlier ones, and a mere symptom yields to its cause."""
+
+    def is_accounted_for(match: _Match, finding: Finding) -> bool:
+        causes = match.rule.symptom_of
+        return any(
+            other.code in causes or ("*" in causes and other.severity == "error")
+            for own, other in found
+            if own.rule is not match.rule and _weight(other) <= _weight(finding)
+            if "*" not in own.rule.symptom_of
+        )
+
+    kept: dict[tuple[str, str], Finding] = {}
+    for match, finding in sorted(found, key=lambda pair: (_weight(pair[1]), pair[0].position)):
+        if not is_accounted_for(match, finding):
+            subject = match.subject if finding.code == "library-missing" else ""
+            kept.setdefault((finding.code, subject), finding)
+    return tuple(kept.values())
+
+
+def _weight(finding: Finding) -> int:
+    return SEVERITIES.index(finding.severity)

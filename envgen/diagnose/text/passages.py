@@ -1,0 +1,70 @@
+"""Pasted text as the program printed it: without colours, gutters, quotes and wrapping."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+PASSAGE_SIZE = 24_000
+OVERLAP = 6_000  # more than the longest message, so that each lies whole in one passage
+_NARROWEST_TERMINAL = 40
+
+# The escape character itself is often lost or spelled out on the way through a browser.
+_COLOUR = re.compile(
+    r"\x1b\[[0-9;?]{0,30}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}|\x1b\(B"
+    r"|(?:\^\[|\\x1b|\\u001b|\\033|\\e|[\ufffd\u241b\u2190])\[[0-9;]{0,30}[mK]|\[\d[0-9;]{0,30}m"
+)
+_GUTTER = re.compile(
+    r"\n(?:(?:>(?!>>) ?){1,5}|#\d{1,4} \d+\.\d+ |\[rank\d+\]: |\d{4}-\d\d-\d\dT[\d:.]+Z )"
+)
+_ENTITY = re.compile(r"&(?:quot|amp|lt|gt|apos|nbsp|#x?\w{2,5});")
+_QUOTES = re.compile("[\"'`\u00b4\u2018\u2019\u201c\u201d\u200b\ufeff]")
+_UNPRINTED = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2500-\u257f]")
+_FRESH_LINE = re.compile(
+    r"\s\s|\[|>>>|\$ |Traceback|During |(?i:error|warning|hint|note)\b|[A-Za-z.]+Error:"
+)
+
+
+@dataclass(frozen=True)
+class Passage:
+    start: int
+    lines: str
+
+    @cached_property
+    def squeezed(self) -> str:
+        return squeezed(self.lines)
+
+    @cached_property
+    def unwrapped(self) -> str:
+        """One line. A terminal breaks its widest lines in mid-word; other breaks are spaces."""
+        lines = self.lines.split("\n")
+        width = max(_NARROWEST_TERMINAL, *map(len, lines))
+        pieces = (
+            line if len(line) == width and not _FRESH_LINE.match(following) else f"{line} "
+            for line, following in zip(lines, [*lines[1:], ""], strict=True)
+        )
+        return plain("".join(pieces))
+
+    @cached_property
+    def glued(self) -> str:
+        """One line, as if every break had cut a word."""
+        return plain("".join(line.strip() for line in self.lines.split("\n")))
+
+
+def passages(text: str) -> Iterator[Passage]:
+    """Overlapping pieces, so that work grows in step with a log's size."""
+    lines = _GUTTER.sub("\n", _COLOUR.sub("", f"\n{text}"))
+    lines = _UNPRINTED.sub(" ", _ENTITY.sub(lambda entity: html.unescape(entity[0]), lines))
+    for start in range(0, max(1, len(lines) - OVERLAP), PASSAGE_SIZE - OVERLAP):
+        yield Passage(start, lines[start : start + PASSAGE_SIZE])
+
+
+def plain(text: str) -> str:
+    """Quotes go altogether, since editors and forums turn each kind into any other."""
+    return " ".join(_QUOTES.sub("", text).split())
+
+
+def squeezed(text: str) -> str:
+    """What no wrapping can change."""
+    return "".join(_QUOTES.sub("", text).lower().split())

@@ -1,0 +1,127 @@
+"""The files of `matrices/errors/`, as values. docs/explain.md describes their form."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+
+from envgen.diagnose.text.wordings import Wording
+from envgen.document import Table, one_of, read_toml
+from envgen.files import matrices_dir
+from envgen.findings import SEVERITIES, Severity
+
+_CONDITION = re.compile(r"(not )?(\w+)(?: (is|<) (.+))?")
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """`jetson`, `not jetson`, `soname is libmkl*|libmpi*` or `glibc < glibc_needed`."""
+
+    negated: bool
+    name: str
+    operator: str
+    operand: str
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    when: tuple[Condition, ...]
+    code: str  # empty where the text is no environment problem
+    severity: Severity
+    message: tuple[str, ...]
+    fix: tuple[str, ...]
+    goes_on: bool  # the next case that holds is a second possible cause
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    name: str
+    wordings: tuple[Wording, ...]
+    cases: tuple[Case, ...]
+    each: str  # the detail whose every value gets a finding of its own
+    symptom_of: tuple[str, ...]  # codes that say the same more exactly; `*` is any error
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A value that is read out of others, by the first pattern that fits."""
+
+    sources: tuple[str, ...]
+    patterns: Mapping[str, str]  # to their replacements
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    """Words that several rules share, or that apply only sometimes."""
+
+    when: tuple[Condition, ...]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Rulebook:
+    rules: tuple[Rule, ...]
+    details: Mapping[str, str]
+    readings: Mapping[str, Reading]
+    phrases: Mapping[str, Phrase]
+
+
+@cache
+def rulebook() -> Rulebook:
+    paths = sorted((matrices_dir() / "errors").glob("*.toml"))
+    files = [read_toml(path).only(("details", "readings", "phrases", "rules")) for path in paths]
+
+    def named(section: str) -> dict[str, Table]:
+        return {name: table for file in files for name, table in file.tables(section).items()}
+
+    def keys(section: str) -> list[tuple[Table, str]]:
+        return [(file.table(section), key) for file in files for key in file.table(section)]
+
+    details = {name: table.need(name, str) for table, name in keys("details")}
+    return Rulebook(
+        tuple(_rule(name, table, details) for name, table in named("rules").items()),
+        details,
+        {name: _reading(table) for name, table in named("readings").items()},
+        {name: _phrase(table, name) for table, name in keys("phrases")},
+    )
+
+
+def _phrase(phrases: Table, name: str) -> Phrase:
+    if isinstance(phrases.data[name], str):
+        return Phrase((), phrases.need(name, str))
+    table = phrases.table(name).only(("when", "text"))
+    return Phrase(table.each("when", _condition), table.need("text", str))
+
+
+def _reading(table: Table) -> Reading:
+    patterns = {key: table.need(key, str) for key in table if key != "from"}
+    return Reading(table.each("from", str), patterns)
+
+
+def _rule(name: str, table: Table, details: Mapping[str, str]) -> Rule:
+    table = table.only(("wordings", "each", "symptom-of", "cases"))
+    return Rule(
+        name,
+        table.each("wordings", partial(Wording.of, shapes=details)),
+        tuple(map(_case, table.rows("cases"))),
+        table.text("each"),
+        table.each("symptom-of", str),
+    )
+
+
+def _case(row: Table) -> Case:
+    row = row.only(("when", "code", "severity", "message", "fix", "goes-on"))
+    return Case(
+        row.each("when", _condition),
+        row.text("code"),
+        row.get("severity", one_of(SEVERITIES, "severity")) or "error",
+        row.each("message", str),
+        row.each("fix", str),
+        bool(row.flag("goes-on")),
+    )
+
+
+def _condition(text: str) -> Condition:
+    if not (parts := _CONDITION.fullmatch(text)):
+        raise ValueError("expected NAME, NAME is PATTERN or NAME < NAME, or `not` and one of them")
+    return Condition(bool(parts[1]), parts[2], parts[3] or "", parts[4] or "")

@@ -1,0 +1,54 @@
+import re
+
+import pytest
+
+from envgen.diagnose.codes import entries
+from envgen.diagnose.text.explain import reasons
+from envgen.diagnose.text.rules import rulebook
+from envgen.diagnose.text.scene import SLOT
+from envgen.diagnose.text.wordings import Wording
+
+BOOK = rulebook()
+CASES = [case for rule in BOOK.rules for case in rule.cases]
+
+
+def names_in_use():
+    templates = [t for case in CASES for t in (*case.message, *case.fix)]
+    templates += [phrase.text for phrase in BOOK.phrases.values()]
+    conditions = [c for holder in (*CASES, *BOOK.phrases.values()) for c in holder.when]
+    return {
+        *(slot[1] for template in templates for slot in SLOT.finditer(template)),
+        *(condition.name for condition in conditions),
+        *(c.operand for c in conditions if c.operator == "<" and not c.operand[0].isdigit()),
+        *(source for reading in BOOK.readings.values() for source in reading.sources),
+    }
+
+
+def test_every_name_has_a_value():
+    known = {"text", "before", "match", *BOOK.details, *BOOK.readings, *BOOK.phrases, *reasons()}
+    assert names_in_use() - known == set()
+
+
+def test_every_phrase_is_used_and_none_is_hidden():
+    assert set(BOOK.phrases) - names_in_use() == set()
+    assert set(BOOK.phrases) & {*BOOK.details, *BOOK.readings, *reasons()} == set()
+    assert set(reasons()) & {*BOOK.details, *BOOK.readings} == set()
+
+
+def test_every_code_has_an_entry():
+    used = {case.code for case in CASES} | {code for r in BOOK.rules for code in r.symptom_of}
+    assert used - {"", "*"} - entries().keys() == set()
+
+
+def test_every_pattern_compiles_and_has_a_cue():
+    for wording in (wording for rule in BOOK.rules for wording in rule.wordings):
+        assert list(wording.find("")) == []
+        assert len(wording.cues[0]) >= 7, wording.text
+    for reading in BOOK.readings.values():
+        for pattern, replacement in reading.patterns.items():
+            assert re.sub(pattern, replacement, "") in ("", replacement)
+
+
+def test_a_wording_with_an_unknown_detail_is_refused():
+    with pytest.raises(ValueError, match="sonmae"):
+        Wording.of("{sonmae}: cannot open", BOOK.details)
