@@ -22,6 +22,8 @@ from envgen.solve.solution import Pin, Solution
 from envgen.versions import version
 
 STAND_IN = "stand-in"
+_PINNED = r"(torch(?:vision|audio)?==\S+)"
+_ABSENT = re.compile(rf"Because (?:there is no version of {_PINNED}|{_PINNED} has no wheels)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -229,6 +231,8 @@ class PipBackend:
         """The resolver calls envgen's own limits the user's; say where they come from."""
         if conflict.broke:
             return conflict
+        if attempt.build and (absent := _ABSENT.match(str(conflict))):
+            return ConflictError(f"PyPI has no {absent[1] or absent[2]} for it.", code="no-build")
         words = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", str(conflict).lower()))
         lines = [str(conflict)]
         for cap in self._caps(attempt.build):
