@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from packaging.version import Version
 
+from envgen.diagnose.cuda_packages import for_servers
 from envgen.host.catalog import Catalog, JetPack
 from envgen.matrix.model import Library, Matrix
 from envgen.prose import listed
@@ -16,6 +17,7 @@ from envgen.versions import release_of, version
 PIP = "python -m pip install"
 CONDA = "conda install"
 _REST_OF_PATH = "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+_UNKNOWN = "XX"
 _DO_NOT_RENAME = "Keep both copies in place: other packages need them."
 
 
@@ -119,18 +121,20 @@ def library_missing(
             f"Install the package that holds it (`apt-file search {soname}` or `dnf provides "
             f"'*/{soname}'` names it), or add its folder to LD_LIBRARY_PATH."
         )
-    cuda = cuda or (jetpack.cuda if jetpack else None)
     if jetpack and library.jetpack:
         # pip's and conda's CUDA libraries are built for servers, and fail on a Jetson's GPU.
         return (
             f"Install JetPack's SDK, which holds {library.name} and is not part of a bare L4T:\n"
             f"  sudo apt install {_packages(library.apt, jetpack.cuda)}"
         )
+    cuda = cuda or (jetpack.cuda if jetpack else None)
+    if library.jetpack:
+        library, cuda = for_servers(library, soname, cuda)
     ways = []
     if conda and library.conda:
         ways.append(f"from conda-forge:\n  {conda} -c conda-forge {_packages(library.conda, cuda)}")
     if library.pip:
-        # What these wheels depend on would replace JetPack's CUDA, or the one that torch pins.
+        # What an add-on's wheel depends on would replace JetPack's CUDA, or the one torch pins.
         alone = "" if library.jetpack else " --no-deps"
         folder = shlex.quote(site_packages) if site_packages else '"$VIRTUAL_ENV"'
         found = f"$(find {folder} -name {shlex.quote(soname)} -printf %h -quit)"
@@ -138,7 +142,7 @@ def library_missing(
             f"without root:\n  {pip}{alone} {_packages(library.pip, cuda)}\n"
             f'  export LD_LIBRARY_PATH="{found}{_REST_OF_PATH}"'
         )
-    if library.apt and not library.jetpack:
+    if library.apt:
         where = library.apt_note or "system-wide"
         ways.append(f"{where}:\n  sudo apt install {_packages(library.apt, cuda)}")
     if library.conda and not conda and not library.pip:
@@ -147,7 +151,8 @@ def library_missing(
             f'  conda create -p "$HOME/libs" -c conda-forge {_packages(library.conda, cuda)}\n'
             f'  export LD_LIBRARY_PATH="$HOME/libs/lib{_REST_OF_PATH}"'
         )
-    return f"Install {library.name} " + "\nOr ".join(ways) if ways else f"Install {library.name}."
+    fix = f"Install {library.name} " + "\nOr ".join(ways) if ways else f"Install {library.name}."
+    return fix + (f"\n{_UNKNOWN} is the major version of torch's CUDA." if _UNKNOWN in fix else "")
 
 
 def library_shadowed(
@@ -202,5 +207,5 @@ def _packages(names: Iterable[str], cuda: Version | None) -> str:
 
 
 def _filled(template: str, cuda: Version | None) -> str:
-    major, minor = (str(cuda.major), str(cuda.minor)) if cuda else ("XX", "Y")
+    major, minor = (str(cuda.major), str(cuda.minor)) if cuda else (_UNKNOWN, "Y")
     return template.replace("{major}", major).replace("{minor}", minor)

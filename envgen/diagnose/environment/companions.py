@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from packaging.specifiers import Specifier
-from packaging.version import Version
 
 from envgen.binary.objects import NotFound, SymbolsMissing
 from envgen.diagnose import remedies
-from envgen.diagnose.environment.family import Member, member_at, parse_version
+from envgen.diagnose.environment.family import Member, meets_release, member_at, parse_version
 from envgen.diagnose.environment.knowledge import knowledge
 from envgen.diagnose.environment.session import Failure
 from envgen.diagnose.environment.source import Certainty
@@ -105,7 +104,7 @@ def _other_release(companion: Member, subject: Subject) -> str:
         return ""
     torch = release_of(str(subject.torch.version))
     if clauses := _torch_clauses(companion):
-        unmet = [f"torch{clause}" for clause in clauses if not _meets(clause, torch)]
+        unmet = [f"torch{clause}" for clause in clauses if not meets_release(clause, torch)]
         return f"it requires {listed(unmet)}" if unmet else ""
     partners = [
         version(number)
@@ -119,13 +118,6 @@ def _other_release(companion: Member, subject: Subject) -> str:
     if known and partners and all(p.release[:2] != torch.release[:2] for p in partners):
         return f"it goes with torch {max(partners)}"
     return ""
-
-
-def _meets(clause: Specifier, torch: Version) -> bool:
-    """On release numbers, since vendors and nightlies spell the rest in their own ways."""
-    if clause.operator == "==" and (pinned := parse_version(clause.version)):
-        return release_of(str(pinned)) == torch
-    return clause.contains(torch, prereleases=True)
 
 
 def second_torch(subject: Subject) -> Iterator[Finding]:

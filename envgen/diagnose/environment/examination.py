@@ -1,12 +1,12 @@
 """From a folder to findings."""
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from envgen.binary.loader import Process
+from envgen.binary.objects import Loaded
 from envgen.binary.root import Root
 from envgen.diagnose.environment import disk, machine
 from envgen.diagnose.environment.drift import drift_findings, machine_findings
@@ -62,24 +62,26 @@ def examine(
     environment = read_environment(prefix or active_prefix(variables), variables)
     actual = describe(this_machine(matrix.catalog), matrix.catalog)
     target = describe(locked.facts, matrix.catalog) if locked else None
-    # A login node has no GPU, but its environment is for the nodes that do.
-    judged_for = host or (target if target and not actual.has_gpu else actual)
-    process, findings = _start(environment, judged_for, host, matrix, Root(root), variables)
-    arch = process.system.arch if process else actual.arch
-    subject = Subject.read(environment, arch, judged_for, matrix, variables, imports)
+    files = Root(root)
+    python = machine.read_python(environment, files)
+    if python and (root or not machine.runs_here(python, files)):  # it is another machine's
+        usual = target or describe(Facts(arch=python.elf.arch), matrix.catalog)
+    else:  # a login node has no GPU, but its environment is for the nodes that do
+        usual = target if target and not actual.has_gpu else actual
+    arch = python.elf.arch if python else actual.arch
+    subject = Subject.read(environment, files, arch, host or usual, matrix, variables, imports)
+    process, findings = _start(subject, python, is_described=host is not None)
 
-    judgement = judge(subject, process)
+    judgement = judge(subject, process, locked.solution.torch if locked else None)
     findings += judgement.findings
     if locked and target:
-        if locked.solution.torch and locked.solution.torch.variant == "cpu" and target.has_gpu:
-            findings = [f for f in findings if f.code != "torch-cpu-only"]  # it was asked for
         findings += drift_findings(locked, subject)
         findings += machine_findings(locked.name, target, actual)
     trial = run_trial(subject, run_for, expects_gpu=actual.has_gpu) if run_for else Trial()
     members = (read_member(name, subject.modules, subject.distributions) for name in FAMILY)
     return Examination(
         environment,
-        judged_for,
+        subject.host,
         tuple(filter(None, members)),
         judgement.extensions,
         trial.passed,
@@ -88,36 +90,26 @@ def examine(
 
 
 def _start(
-    environment: Environment,
-    host: Host,
-    stated: Host | None,
-    matrix: Matrix,
-    root: Root,
-    variables: Mapping[str, str],
+    subject: Subject, python: Loaded | None, *, is_described: bool
 ) -> tuple[Process | None, list[Finding]]:
     """The environment's Python in the model, and what stands in the way of that."""
-    if environment.system != "linux" or sys.platform != "linux":
+    host, matrix, root = subject.host, subject.matrix, subject.root
+    if subject.environment.system != "linux":
         return None, [_unchecked(f"off Linux: {_LOADER_CHECKS}.")]
-    findings = []
-    python = machine.read_python(environment, root)
-    if python is None:
-        findings.append(_no_python(environment))
-        python = machine.assumed_python(host.arch)
-    if "musl" in python.elf.interpreter:
+    if python and "musl" in python.elf.interpreter:
         return None, [_unchecked(f"with musl's loader: {_LOADER_CHECKS}.")]
-    if machine.runs_here(python, root):
-        system = machine.system_at_hand(python, root, stated, matrix)
-        return Process(system, python, variables), findings
-    arch = python.elf.arch
-    there = host if host.arch == arch else describe(Facts(arch=arch), matrix.catalog)
-    findings.append(
-        _unchecked(
-            f"against a real system: this Python is for {arch}, and its loader "
+    if python and not machine.runs_here(python, root):
+        system = machine.described_system(python.elf.arch, host, matrix, root)
+        note = _unchecked(
+            f"against a real system: this Python is for {python.elf.arch}, and its loader "
             f"{python.elf.interpreter} is not here.",
             "Give that machine's files with --root, or describe it with flags such as --os.",
         )
-    )
-    return Process(machine.described_system(arch, there, matrix, root), python, {}), findings
+        return Process(system, python, {}), [note]
+    program = python or machine.assumed_python(subject.modules.arch)
+    system = machine.system_at_hand(program, root, host if is_described else None, matrix)
+    findings = [] if python else [_no_python(subject.environment)]
+    return Process(system, program, subject.variables), findings
 
 
 def _no_python(environment: Environment) -> Finding:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.specifiers import Specifier
 from packaging.version import InvalidVersion, Version
 
 from envgen.binary.image import text_at
@@ -13,7 +14,7 @@ from envgen.diagnose.environment.distributions import Distribution
 from envgen.diagnose.environment.knowledge import knowledge
 from envgen.diagnose.environment.modules import Module, Modules
 from envgen.matrix.model import cuda_of, parse_variant
-from envgen.versions import version
+from envgen.versions import release_of, version
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,14 @@ def parse_version(text: str) -> Version | None:
         return version(text)
     except InvalidVersion:
         return None
+
+
+def meets_release(clause: Specifier, number: Version) -> bool:
+    """On release numbers, since vendors and nightlies spell the rest in their own ways."""
+    release = release_of(str(number))
+    if clause.operator == "==" and (pinned := parse_version(clause.version)):
+        return release_of(str(pinned)) == release
+    return clause.contains(release, prereleases=True)
 
 
 def read_member(name: str, modules: Modules, installed: Iterable[Distribution]) -> Member | None:

@@ -57,7 +57,7 @@ class Module:
 
 class Modules:
     def __init__(self, environment: Environment, arch: str) -> None:
-        self._environment, self._arch = environment, arch
+        self._environment, self.arch = environment, arch
         self._listings: dict[Path, dict[str, list[Path]]] = {}
 
     def find(self, name: str) -> Module | None:
@@ -83,7 +83,7 @@ class Modules:
 
     def fits(self, file: Path) -> bool:
         promise = ExtensionName.of(file)
-        return promise is None or promise.fits(self._environment.python, self._arch)
+        return promise is None or promise.fits(self._environment.python, self.arch)
 
     def preferring_fit(self, files: Sequence[Path]) -> list[Path]:
         """Without the extensions for other Pythons that have a sibling for this one."""

@@ -17,6 +17,7 @@ from envgen.diagnose.environment.subject import LIBSTDCXX, Subject
 from envgen.diagnose.environment.verdicts import verdicts
 from envgen.findings import Finding
 from envgen.matrix.model import COMPANIONS
+from envgen.solve.solution import Torch
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +26,9 @@ class Judgement:
     extensions: int  # how many the model opened
 
 
-def judge(subject: Subject, process: Process | None) -> Judgement:
+def judge(subject: Subject, process: Process | None, locked: Torch | None = None) -> Judgement:
     """Without a `process`, only the rules that need no loader apply."""
+    cpu_is_meant = locked is not None and locked.variant == "cpu"
     rehearsal = rehearse(subject, process) if process else None
     failures = list(rehearsal.failures) if rehearsal else []
     pairing = []
@@ -38,10 +40,12 @@ def judge(subject: Subject, process: Process | None) -> Judgement:
         *verdicts(failures, subject),
         *pairing,
         *numpy_findings(rehearsal.extensions if rehearsal else {}, subject),
-        *gpu_findings(subject),
+        *(f for f in gpu_findings(subject) if not (cpu_is_meant and f.code == "torch-cpu-only")),
         *companions.second_torch(subject),
-        *(_hazards(rehearsal, subject) if rehearsal else ()),
     ]
+    named = {(finding.code, finding.fix) for finding in findings}
+    hazards = _hazards(rehearsal, subject) if rehearsal else ()
+    findings += [hazard for hazard in hazards if (hazard.code, hazard.fix) not in named]
     return Judgement(tuple(findings), len(rehearsal.extensions) if rehearsal else 0)
 
 

@@ -52,7 +52,7 @@ def unhide(winner: Loaded, better: Loaded, subject: Subject) -> str:
     variable = winner.way.value
     value = subject.variables.get(variable, "")
     culprit = winner.path if winner.way is Way.PRELOAD else winner.path.parent
-    written = [entry for entry in value.split(":") if Path(entry).absolute() == culprit]
+    written = [entry for entry in value.split(":") if subject.root.place(entry) == culprit]
     drop = remedies.drop_from(variable, *((written[0], value) if written else (str(culprit), None)))
     return f"{drop}\nOr load the right {preload}"
 

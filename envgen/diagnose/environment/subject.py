@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from envgen.binary.root import Root
 from envgen.diagnose.environment.distributions import Distribution, read_distributions
 from envgen.diagnose.environment.family import Member, read_member
 from envgen.diagnose.environment.layout import Environment
@@ -22,6 +23,7 @@ LIBSTDCXX = "libstdc++.so.6"
 @dataclass(frozen=True, slots=True)
 class Subject:
     environment: Environment
+    root: Root
     host: Host
     matrix: Matrix
     variables: Mapping[str, str]
@@ -33,6 +35,7 @@ class Subject:
     @staticmethod
     def read(
         environment: Environment,
+        root: Root,
         arch: str,
         host: Host,
         matrix: Matrix,
@@ -42,7 +45,15 @@ class Subject:
         modules, distributions = Modules(environment, arch), read_distributions(environment)
         torch = read_member("torch", modules, distributions)
         return Subject(
-            environment, host, matrix, variables, tuple(imports), modules, distributions, torch
+            environment,
+            root,
+            host,
+            matrix,
+            variables,
+            tuple(imports),
+            modules,
+            distributions,
+            torch,
         )
 
     @property

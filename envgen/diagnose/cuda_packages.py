@@ -1,0 +1,36 @@
+"""`matrices/cuda-packages.toml`: where a machine that is no Jetson gets CUDA's libraries."""
+
+import re
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from envgen.document import Table, read_toml
+from envgen.files import matrices_dir
+from envgen.matrix.model import Library
+from envgen.versions import version
+
+
+def for_servers(
+    library: Library, soname: str, cuda: Version | None
+) -> tuple[Library, Version | None]:
+    """`library` with such a machine's packages, and the CUDA, which `soname` may tell better."""
+    file = read_toml(matrices_dir() / "cuda-packages.toml").only(("about", "cuda", "packages"))
+    number = re.search(r"\.so\.((\d{1,3})(?:\.\d{1,3})?)", soname)
+    if number and _matches(soname, file.table("cuda"), "numbered"):
+        cuda = version(number[1])
+
+    def names(row: Table, key: str) -> tuple[str, ...]:
+        return tuple(n.replace("{number}", number[2] if number else "") for n in row.each(key, str))
+
+    for row in file.rows("packages"):
+        limit = row.only(("sonames", "cuda", "pip", "conda")).get("cuda", SpecifierSet)
+        if _matches(soname, row, "sonames") and (limit is None or (cuda and cuda in limit)):
+            return replace(library, apt=(), pip=names(row, "pip"), conda=names(row, "conda")), cuda
+    return replace(library, apt=()), cuda
+
+
+def _matches(soname: str, table: Table, key: str) -> bool:
+    return any(fnmatchcase(soname, pattern) for pattern in table.each(key, str))

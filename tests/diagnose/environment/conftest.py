@@ -1,0 +1,26 @@
+import pytest
+
+from envgen.host.describe import describe
+from envgen.host.facts import Facts
+from envgen.matrix.load import load_matrix
+from tests.support.environments import Machine
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    return Machine(tmp_path / "a machine", monkeypatch)
+
+
+@pytest.fixture
+def env(machine):
+    return machine.venv()
+
+
+@pytest.fixture
+def jetson(tmp_path, monkeypatch):
+    return Machine(tmp_path / "jetson", monkeypatch, "aarch64")
+
+
+@pytest.fixture
+def host():
+    return lambda **facts: describe(Facts(**facts), load_matrix().catalog)

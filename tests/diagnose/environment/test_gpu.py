@@ -1,0 +1,62 @@
+import pytest
+
+from tests.support.elf import library
+
+
+def kernels(*codes):
+    flags = ";".join(
+        f"-gencode;arch=compute_{code.partition('_')[2]},code={code}" for code in codes
+    )
+    return {"torch/lib/libtorch_cuda.so": library(text=f"NVCC architecture flags: {flags}")}
+
+
+@pytest.mark.parametrize(
+    ("codes", "gpu", "expected"),
+    [
+        (["sm_70", "sm_86"], "8.9", []),
+        (["sm_75", "sm_90a", "sm_120"], "12.0", []),
+        (["sm_75", "sm_90"], "12.0", ["error gpu-unsupported"]),
+        (["sm_75", "sm_90"], "7.0", ["error gpu-unsupported"]),
+        (["sm_75", "compute_75"], "8.0", ["warning gpu-unsupported"]),
+    ],
+)
+def test_the_kernels_in_the_library_decide(env, host, codes, gpu, expected):
+    env.add_torch(more=kernels(*codes))
+    assert env.verdicts(host=host(gpu=(gpu,))) == expected
+
+
+def test_the_matrix_stands_in_for_flags_that_are_not_there(env, host):
+    env.add_torch("2.9.1+cu126")
+    (finding,) = env.findings(host=host(gpu=("12.0",), driver="580.95"))
+    assert (finding.code, "which fits" in finding.fix) == ("gpu-unsupported", True)
+
+
+def test_a_cpu_build_on_a_gpu_machine(env, host):
+    env.add_torch("2.9.1+cpu")
+    assert env.verdicts() == []
+    assert env.verdicts(host=host(gpu=("8.9",))) == ["error torch-cpu-only"]
+    assert env.verdicts("torch", host=host(gpu=("8.9",))) == ["warning torch-cpu-only"]
+
+
+@pytest.mark.parametrize(
+    ("facts", "too_old"),
+    [({"driver": "470.82"}, True), ({"driver": "535.104"}, False), ({"cuda": "11.8"}, True)],
+)
+def test_the_driver(env, host, facts, too_old):
+    env.add_torch("2.9.1+cu126")
+    assert env.verdicts(host=host(**facts)) == ["error driver-too-old"] * too_old
+
+
+@pytest.mark.parametrize(
+    ("version", "jetpack", "codes"),
+    [
+        ("2.9.1+cu126", "6.2", {"gpu-unsupported"}),
+        ("2.14.1+cu130", "6.2", {"gpu-unsupported", "driver-too-old"}),
+        ("2.14.1+cu130", "7.2", set()),
+    ],
+)
+def test_a_server_build_on_an_orin(jetson, host, version, jetpack, codes):
+    env = jetson.venv()
+    env.add_torch(version, more=kernels("sm_80", "sm_90"))
+    findings = env.findings(host=host(jetson="orin-nano", jetpack=jetpack))
+    assert {finding.code for finding in findings if finding.severity == "error"} == codes
