@@ -76,8 +76,6 @@ def assemble(
 
 def pip_steps(solution: Solution) -> list[str]:
     steps = steps_of(solution.pins)
-    torch = next((pin for pin in solution.pins if pin.name == "torch"), Pin("torch", ""))
-    built_for = f"{torch.version} {torch.files[0].sha256 if torch.files else ''}".strip()
     commands = [
         *[["prepare_pip"]] * bool(solution.pins),
         *[["install_file", HASHED, "--require-hashes"]] * bool(steps.hashed),
@@ -86,9 +84,19 @@ def pip_steps(solution: Solution) -> list[str]:
             for p in steps.renamed
         ),
         *[["install_file", UNHASHED]] * bool(steps.unhashed),
-        *(["install_compiled", p.name, p.version, p.url, p.tag, built_for] for p in steps.compiled),
     ]
-    return list(map(shlex.join, commands))
+    return [*map(shlex.join, commands), *(compile_step(pin, solution) for pin in steps.compiled)]
+
+
+def compile_step(pin: Pin, solution: Solution) -> str:
+    arguments = [pin.name, pin.version, pin.url, pin.tag, built_for(solution)]
+    return shlex.join(["install_compiled", *arguments])
+
+
+def built_for(solution: Solution) -> str:
+    """The torch that companions are compiled against. With another, they are compiled again."""
+    torch = next((pin for pin in solution.pins if pin.name == "torch"), Pin("torch", ""))
+    return f"{torch.version} {torch.files[0].sha256 if torch.files else ''}".strip()
 
 
 def torch_test(solution: Solution) -> list[str]:
@@ -104,11 +112,7 @@ def _part(name: str) -> str:
 
 def _variables(target: Target, solution: Solution) -> dict[str, str]:
     host, torch = target.host, solution.torch
-    series = [
-        release.l4t
-        for release in target.matrix.catalog.jetpacks
-        if host.jetpack and (release.os, release.cuda) == (host.jetpack.os, host.jetpack.cuda)
-    ]
+    series = l4t_series(target)
     sources = sorted({pin.source for pin in solution.pins if pin.source})
     mirrors = (
         f"{variable(name)} {base}" for name in sources for base in source_bases(name, target)
@@ -117,7 +121,7 @@ def _variables(target: Target, solution: Solution) -> dict[str, str]:
     return {
         "target": target.name,
         "platform": host.platform,
-        "glibc_min": str(_glibc_needed(solution) or "") if host.system == "linux" else "",
+        "glibc_min": str(glibc_needed(solution) or "") if host.system == "linux" else "",
         "glibc_below": torch.glibc_below if torch else "",
         # To the minor, since later patches of L4T keep the CUDA stack.
         "l4t_min": f"{series[0].major}.{series[0].minor}" if series else "",
@@ -132,8 +136,15 @@ def _variables(target: Target, solution: Solution) -> dict[str, str]:
     }
 
 
+def l4t_series(target: Target) -> list[Version]:
+    """The L4T releases with the target's system and CUDA, oldest first; none off a Jetson."""
+    own = target.host.jetpack
+    releases = target.matrix.catalog.jetpacks
+    return [each.l4t for each in releases if own and (each.os, each.cuda) == (own.os, own.cuda)]
+
+
 @cache
-def _glibc_needed(solution: Solution) -> Version | None:
+def glibc_needed(solution: Solution) -> Version | None:
     """What the locked files need, which may be less than the target has."""
     floors = [version(solution.torch.glibc)] if solution.torch and solution.torch.glibc else []
     for pin in solution.pins:
