@@ -25,6 +25,7 @@ def _plain(text: str) -> str:
 
 def _search(text: str) -> Iterator[Clue]:
     patterns, meanings = _knowledge().table("clues"), _knowledge().table("meanings")
+    text = re.sub(f" (?={'|'.join(_knowledge().each('line-starts', str))})", "\n", text)
     for key in patterns:
         for pattern in patterns.each(key, str):
             for match in re.finditer(pattern, text, re.MULTILINE):

@@ -82,7 +82,7 @@ class _Scales:
         if self._seen("arch") and not self._spelled("arch"):
             raise InputError(
                 f"The machine is {self._seen('arch')[0]}, for which envgen knows no torch.",
-                "Use a 64-bit system, or describe another machine with flags such as --os.",
+                "Describe an x86_64 or aarch64 machine instead, with flags such as --os.",
             )
         keys = ("os", "arch", "glibc", "glibcxx", "python")
         facts = Facts(**{key: self._settled(key) for key in keys}, gpu=())

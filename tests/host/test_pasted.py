@@ -213,6 +213,10 @@ def test_only_what_the_text_settles_is_stated(name, mangle):
     assert [finding.code for finding in survey.findings] == codes
 
 
+def test_collect_env_as_one_paragraph():
+    assert survey_text(" ".join(COLLECT_ENV.split()), CATALOG) == survey_text(COLLECT_ENV, CATALOG)
+
+
 @pytest.mark.parametrize("text", ["", "It does not work.", "Python 3.10.12"])
 def test_text_without_a_machine_is_refused(text):
     with pytest.raises(InputError, match="settles no fact"):

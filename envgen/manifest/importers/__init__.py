@@ -52,6 +52,8 @@ def _read(draft: Draft, path: Path, extras: Collection[str]) -> str:
 
 def _kind(path: Path, text: str) -> str:
     """Names can mislead: `conda env export > requirements.txt` is common."""
+    if not text.strip():
+        raise InputError(f"{path} is empty.", "Check that the command which wrote it succeeded.")
     suffix = path.suffix.lower()
     is_program = suffix in (".py", ".cfg", ".ipynb", ".json")
     if "\0" in text or is_program or path.name.lower() in ("pipfile", "dockerfile"):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -102,9 +103,10 @@ class _Project:
         editable = False
         for source in self._uv_sources(name):
             if "index" in source:
-                self._from_index(name, source.text("index"), line, source.text("marker"))
+                marker = str(source.get("marker", Marker) or "")
+                self._from_index(name, source.text("index"), line, marker)
             elif location := poetry.location(source):
-                self.draft.note(line, "[tool.uv.sources] gives its address")
+                self.draft.note(line, "[tool.uv.sources] gives its address, here for every target")
                 text, editable = poetry.direct(requirement, location), bool(source.flag("editable"))
             else:
                 fix = "Give the member's folder in `requirements`, like `-e ./packages/name`."

@@ -147,7 +147,12 @@ def _clause(draft: Draft, operator: str, number: str, owner: Requirement, origin
     if owner.name not in FAMILY:
         if not local:
             return operator + number
-        draft.note(origin.line, "The part after `+` names a build for one machine")
+        reason = "The part after `+` names a build for one machine"
+        if re.search(r"cu\d|rocm|torch|pt\d", local):
+            fix = "PyPI may have only its source. Give the wheel as `name @ address` in the "
+            draft.warn(origin.line, reason, fix + "target's `requirements`, in place of this one.")
+        else:
+            draft.note(origin.line, reason)
         return f"=={public}"
     release = public if public.endswith("*") else version(public).base_version
     if variant := variant_in(local):

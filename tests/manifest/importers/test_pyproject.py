@@ -105,6 +105,7 @@ def test_dynamic_dependencies(imported):
     ("text", "words"),
     [
         ("[tool.ruff]\n", "neither"),
+        (STANDARD.replace("sys_platform !=", "platform !="), r"torch\[1\].marker: cannot read"),
         ("[project]\ndependencies = [[1]]\n", "line 2, project.dependencies: must be text"),
         ("[tool.poetry.dependencies]\nsix = '1 || 2'\n", "line 2.*no standard form"),
     ],

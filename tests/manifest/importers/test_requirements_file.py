@@ -108,10 +108,11 @@ def test_includes_lie_beside_the_file_and_paths_are_the_projects(imported):
     [
         ("six\n-r absent.txt", "line 2: absent.txt does not exist"),
         ("Install these first.\nThen run it.", "No requirement could be read"),
+        ("\n", "is empty"),
         ("\0\1\2", "cannot be imported"),
         ("six\n" * 10_001, "limit of 10000 lines"),
     ],
-    ids=["include", "prose", "binary", "long"],
+    ids=["include", "prose", "empty", "binary", "long"],
 )
 def test_bad_files_are_refused(imported, text, words):
     with pytest.raises(InputError, match=words):
@@ -148,6 +149,11 @@ def test_an_old_torch_gets_a_python_that_it_was_built_for(imported):
     stated = imported(text, os="ubuntu-24.04", python="3.12")
     assert (stated.target["python"], stated.started.pick) == ("3.12", None)
     assert "no-build" in stated.codes
+
+
+def test_an_extension_built_for_one_torch_earns_a_warning(imported):
+    result = imported("torch-scatter==2.1.1+pt20cu118")
+    assert (result.requirements, result.codes) == (["torch-scatter==2.1.1"], ["import-incomplete"])
 
 
 def test_pins_that_do_not_go_together_are_reported(imported):
