@@ -1,0 +1,102 @@
+"""`envgen verify`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from envgen.cli import options
+from envgen.cli.output import Report, progress, reporting, table
+from envgen.diagnose.locked import Verification, verify
+from envgen.diagnose.locked.verification import Meter
+from envgen.errors import EnvgenError, OutsideError
+from envgen.findings import has_error
+from envgen.lock.project import open_lock
+from envgen.net.downloads import Progress
+
+
+class _UnansweredError(EnvgenError):
+    """Nothing is known to be wrong, but a source did not answer."""
+
+    exit_code = OutsideError.exit_code
+
+
+@click.command("verify")
+@click.option(
+    "-t", "--target", "names", metavar="NAME", multiple=True, help="Only this target; repeats."
+)
+@click.option("--deep", is_flag=True, help="Download the files, and tell whether they will load.")
+@click.option(
+    "--has",
+    metavar="SONAME",
+    multiple=True,
+    help="A library that the machine has, such as 'libnvpl_*'; repeats.",
+)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@options.manifest_option
+@reporting()
+def command(
+    names: tuple[str, ...], deep: bool, has: tuple[str, ...], strict: bool, manifest: Path | None
+) -> Report:
+    """Check that the locked files are still served, with the locked hashes.
+
+    With --deep it downloads them into the cache, checks their hashes and requirements, and
+    models their import on the target, which may be a machine of another architecture.
+
+    \b
+    Example:
+      envgen verify
+      envgen verify --deep -t robot
+    """
+    lock = open_lock(manifest)
+    with _meters(bars=deep and sys.stderr.isatty()) as meter:
+        results = list(verify(lock, names, deep=deep, has=has, progress=progress, meter=meter))
+    findings = [finding.about(each.target) for each in results for finding in each.findings]
+    if {f.code for f in findings if f.severity == "error"} == {"index-unreachable"}:
+        raise _UnansweredError(findings)
+    rows = [(each.target, f"{each.served} of {each.locked}", _verdict(each)) for each in results]
+    data = {
+        each.target: {"files": each.locked, "served": each.served, "examined": each.examined}
+        for each in results
+    }
+    warned = any(finding.severity == "warning" for finding in findings)
+    text = table(("Target", "Files served", "Verdict"), rows)
+    return Report(text, {"targets": data}, findings, failed=strict and warned)
+
+
+def _verdict(result: Verification) -> str:
+    if has_error(result.findings):
+        return "will not work" if result.examined else "cannot be installed"
+    return "no problem found" if result.examined else "served; --deep examines the contents"
+
+
+@contextmanager
+def _meters(*, bars: bool) -> Iterator[Meter]:
+    """Bars on a terminal, and a line for each file in a log."""
+    if not bars:
+        yield _line
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (rich.TextColumn("{task.description}", markup=False), rich.BarColumn(20))
+    console = Console(stderr=True)
+    with rich.Progress(*columns, rich.DownloadColumn(), console=console, transient=True) as shown:
+
+        @contextmanager
+        def bar(name: str) -> Iterator[Progress]:
+            task = shown.add_task(name[:36], total=None)
+            try:
+                yield lambda done, total: shown.update(task, completed=done, total=total)
+            finally:
+                shown.remove_task(task)
+
+        yield bar
+
+
+@contextmanager
+def _line(name: str) -> Iterator[None]:
+    progress(f"Downloading {name}")
+    yield

@@ -1,0 +1,129 @@
+"""The downloaded files, in the model of the target's loader."""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from envgen.binary.loader import Process
+from envgen.binary.root import Root
+from envgen.diagnose.environment import machine
+from envgen.diagnose.environment.knowledge import knowledge
+from envgen.diagnose.environment.layout import Environment, Site
+from envgen.diagnose.environment.rules import judge
+from envgen.diagnose.environment.subject import Subject
+from envgen.diagnose.locked.requirements import requirement_findings
+from envgen.diagnose.locked.unpack import BadArchiveError, unpack_conda, unpack_wheel
+from envgen.files import cache_dir, writing
+from envgen.findings import Finding
+from envgen.host.tags import glibc_floor, wheel_tags
+from envgen.manifest.model import Target
+from envgen.prose import listed
+from envgen.solve.solution import Solution
+
+_DEFAULT_PREFIX = ".venv"
+
+
+def loading_findings(
+    solution: Solution,
+    target: Target,
+    downloads: Mapping[str, Path],
+    has: Sequence[str],
+    progress: Callable[[str], None],
+) -> list[Finding]:
+    """`downloads` are by file name. `has` are patterns of libraries that the machine has."""
+    with writing(cache_dir()):
+        cache_dir().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="unpacked-", dir=cache_dir()) as scratch:
+            environment = _planned_environment(Path(scratch).resolve(), solution, target)
+            progress(f"Unpacking {target.name}")
+            findings = list(_unpack(solution, downloads, environment))
+            # With a package absent, the model would only report that absence in other words.
+            if not any(finding.severity == "error" for finding in findings):
+                findings += _judge(environment, solution, target, has)
+    folder = f"{environment.prefix.parent}/"
+    return [
+        replace(f, message=f.message.replace(folder, ""), fix=f.fix.replace(folder, ""))
+        for f in findings
+    ]
+
+
+def _planned_environment(folder: Path, solution: Solution, target: Target) -> Environment:
+    prefix = folder / _DEFAULT_PREFIX
+    library = prefix / "lib" / f"python{solution.python}"
+    sites = [Site(library, "stdlib"), Site(library / "lib-dynload", "stdlib")]
+    return Environment(
+        prefix=prefix,
+        kind="conda" if solution.conda else "system",
+        system=target.host.system,
+        python=solution.python,
+        executable=prefix / "bin" / "python",
+        conda_prefix=prefix if solution.conda else None,
+        sites=(*sites, Site(library / "site-packages", "own")),
+    )
+
+
+def _unpack(
+    solution: Solution, downloads: Mapping[str, Path], environment: Environment
+) -> Iterator[Finding]:
+    wheels = {pin.name: [f.name for f in pin.files if wheel_tags(f.name)] for pin in solution.pins}
+    archives = [(unpack_conda, pin.filename) for pin in solution.conda]
+    archives += [(unpack_wheel, max(names, key=_preference)) for names in wheels.values() if names]
+    for unpack, name in archives:
+        try:
+            unpack(downloads[name], environment.prefix, environment.site_packages)
+        except BadArchiveError as error:
+            fix = "Tell its publisher, and lock another release."
+            yield Finding("file-damaged", "error", f"{name} {error}.", fix)
+    if unbuilt := [name for name, names in wheels.items() if not names]:
+        message = f"Unchecked, since they are built on the machine: {listed(unbuilt)}."
+        yield Finding("fact-unchecked", "note", message)
+
+
+def _preference(wheel: str) -> tuple[bool, bool, Version]:
+    """As installers choose: the most specific ABI, then the newest platform."""
+    abis = {tag.abi for tag in wheel_tags(wheel)}
+    return bool(abis - {"abi3", "none"}), "abi3" in abis, glibc_floor(wheel) or Version("0")
+
+
+def _judge(
+    environment: Environment, solution: Solution, target: Target, has: Sequence[str]
+) -> Iterator[Finding]:
+    host, process = target.host, None
+    root = Root(environment.prefix.parent)
+    subject = Subject.read(environment, root, host.arch, host, target.matrix, {})
+    if host.system == "linux":
+        present = [*has, *_provided_libraries(target)]
+        system = machine.described_system(host.arch, host, target.matrix, root, present)
+        python = machine.read_python(environment, root) or machine.assumed_python(host.arch)
+        process = Process(system, python, {})
+        facts = {"glibc": host.glibc, "libstdc++": host.glibcxx}
+        if unknown := [name for name, known in facts.items() if not known]:
+            message = f"Unchecked against {listed(unknown)}, which the target does not state."
+            yield Finding(
+                "fact-unchecked", "note", message, "State `os`, or `glibc` and `glibcxx`."
+            )
+    else:
+        message = f"Unchecked on {host.system}: whether the compiled files load."
+        yield Finding("fact-unchecked", "note", message)
+    yield from requirement_findings(solution, target, subject)
+    for finding in judge(subject, process, solution.torch).findings:
+        if finding.code == "library-missing":
+            hint = "If the machine has it already, say so with `envgen verify --has SONAME`."
+            yield replace(finding, fix=f"{finding.fix}\n{hint}")
+        elif finding.code != "module-missing":  # it may be provided, or built on the machine
+            yield finding
+
+
+def _provided_libraries(target: Target) -> Iterator[str]:
+    """`provided = ["nvpl"]` vouches for what that package holds."""
+    provided = target.provided()
+    for library in target.matrix.libraries:
+        packages = (library.name.lower(), *library.apt, *library.pip, *library.conda)
+        if provided.intersection(re.sub(r"-cu(da-)?\{.*", "", name) for name in packages):
+            yield from library.sonames
+    if "torch" in provided:
+        yield from knowledge().libraries.torch.globs

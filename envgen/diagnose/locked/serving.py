@@ -1,0 +1,144 @@
+"""Where each locked file is served, and whether it still is, with the locked hash."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from envgen.diagnose.locked.repodata import stated_hashes
+from envgen.errors import OutsideError
+from envgen.findings import Finding
+from envgen.manifest.model import Target
+from envgen.net import http
+from envgen.net.http import Place, UnreachableError
+from envgen.net.pages import local_path, with_login_of
+from envgen.prose import listed
+from envgen.solve.backend import Session
+from envgen.solve.concurrency import in_parallel
+from envgen.solve.conda import places as conda_places
+from envgen.solve.pip.places import files_at, place_of
+from envgen.solve.solution import CondaPin, File, Pin, Solution
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    """A locked file, and where this machine can download it."""
+
+    pin: Pin | CondaPin
+    file: File
+    place: Place
+    url: str
+    is_vouched_for: bool = False  # an index states its hash
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    served: Served | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+class Asker:
+    """Asks for each file once, whichever targets share it, and waits for a silent host once."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._silent: dict[str, UnreachableError] = {}
+
+    def ask(self, solution: Solution, target: Target) -> list[Answer]:
+        questions: list[Callable[[], Answer]] = [
+            partial(self._pip_file, pin, file, target)
+            for pin in solution.pins
+            for file in pin.files
+            if not pin.path
+        ]
+        questions += [partial(self._conda_file, pin, solution, target) for pin in solution.conda]
+        return [*in_parallel(_answered, questions), *self._others(solution)]
+
+    def _pip_file(self, pin: Pin, file: File, target: Target) -> Answer:
+        place = place_of(pin, target)
+        if pin.url:
+            return self._fetchable(Served(pin, file, place, place.url))
+        page = self._from(place, lambda: files_at(place, pin.name, self._session))
+        entry = next((each for each in page if each.filename == file.name), None)
+        if entry is None:
+            raise http.file_gone(file.name, place, "it is not on its page")
+        findings = []
+        if entry.yanked:
+            message = f"{place.title} has yanked {pin.name} {pin.version}."
+            findings.append(Finding("file-yanked", "warning", message, _relock(pin)))
+        return self._fetchable(Served(pin, file, place, entry.url), entry.sha256, *findings)
+
+    def _conda_file(self, pin: CondaPin, solution: Solution, target: Target) -> Answer:
+        place = conda_places.place_of(pin, target)
+        url = conda_places.file_url(pin, target)
+        served = Served(pin, File(pin.filename, pin.sha256), place, url)
+        self._fetchable(served)  # first, since this gives up on a silent channel sooner
+        neighbours = [each for each in solution.conda if each.channel == pin.channel]
+        hashes = self._session.memo.once(
+            ("hashes", target.name, pin.channel), lambda: stated_hashes(place, neighbours)
+        )
+        return self._fetchable(served, hashes.get(pin.filename, ""))
+
+    def _fetchable(self, served: Served, stated_hash: str = "", *findings: Finding) -> Answer:
+        if stated_hash and served.file.sha256 not in ("", stated_hash):
+            raise replaced(served, stated_hash)
+        self._session.memo.once(
+            ("served", served.url), lambda: self._from(served.place, lambda: _first_byte(served))
+        )
+        return Answer(replace(served, is_vouched_for=bool(stated_hash)), findings)
+
+    def _from(self, place: Place, ask: Callable[[], T]) -> T:
+        host = urlsplit(place.url).netloc
+        if host in self._silent:
+            raise self._silent[host]
+        try:
+            return ask()
+        except UnreachableError as error:
+            raise self._silent.setdefault(host, error) from None
+
+    def _others(self, solution: Solution) -> Iterator[Answer]:
+        for pin in solution.pins:
+            if pin.path and not (self._session.root / pin.path).exists():
+                message = f"{pin.name} is locked as {pin.path}, which is not in the project."
+                fix = "Restore it, or correct the manifest and run `envgen lock`."
+                yield Answer(None, (Finding("file-gone", "error", message, fix),))
+        if from_git := [pin.name for pin in solution.pins if not (pin.files or pin.path)]:
+            message = f"Unchecked, since no file of theirs is locked: {listed(from_git)}."
+            yield Answer(None, (Finding("fact-unchecked", "note", message),))
+
+
+def replaced(served: Served, sha256: str) -> OutsideError:
+    return OutsideError(
+        f"{served.file.name} from {served.place.title} has the SHA-256 {sha256}, not the locked "
+        f"{served.file.sha256}.",
+        f"The file was replaced. If you trust the new one, {_relock(served.pin)}",
+        code="hash-mismatch",
+    )
+
+
+def _answered(question: Callable[[], Answer]) -> Answer:
+    try:
+        return question()
+    except OutsideError as error:
+        return Answer(None, error.findings)
+
+
+def _first_byte(served: Served) -> None:
+    """An index may list a file that its storage has lost."""
+    if served.url.startswith("file:"):
+        if not local_path(served.url).is_file():
+            raise http.file_gone(served.file.name, served.place, "no such file")
+        return
+    url = with_login_of(served.place, served.url)
+    with http.get(url, served.place, headers={"Range": "bytes=0-0"}) as response:
+        if not response.ok:
+            raise http.file_gone(served.file.name, served.place, str(response.status_code))
+        if response.headers.get("Content-Type", "").startswith("text/html"):
+            raise http.file_gone(served.file.name, served.place, "a web page stands in its place")
+
+
+def _relock(pin: Pin | CondaPin) -> str:
+    return f"`envgen lock -P {pin.name}` relocks it."

@@ -1,0 +1,77 @@
+"""Laying downloaded packages out as an installer would, as far as the loader's model reads them."""
+
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+
+from envgen.document import MEBIBYTE
+
+UNPACKED_LIMIT = 32 * 1024 * MEBIBYTE  # for one wheel
+_READ_BY_THE_MODEL = re.compile(r"\.(py|pth|pyd|dll|so(\.[\d.]+)?)$|\.dist-info/[A-Z]+$")
+
+
+class BadArchiveError(Exception):
+    """The text completes the sentence "The file ..."."""
+
+
+def unpack_wheel(package: Path, prefix: Path, site: Path) -> None:
+    try:
+        with zipfile.ZipFile(package) as archive:
+            members = [m for m in archive.infolist() if _READ_BY_THE_MODEL.search(m.filename)]
+            if sum(member.file_size for member in members) > UNPACKED_LIMIT:
+                raise BadArchiveError(f"unpacks to over {UNPACKED_LIMIT // 1024 // MEBIBYTE} GiB")
+            for member in members:
+                destination = _cleared(_place_of(member.filename, prefix, site), prefix)
+                with archive.open(member) as source, destination.open("wb") as file:
+                    shutil.copyfileobj(source, file, MEBIBYTE)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise BadArchiveError(f"is no sound wheel ({error})") from error
+
+
+def unpack_conda(package: Path, prefix: Path, site: Path) -> None:
+    from rattler import package_streaming
+
+    is_old = package.name.endswith(".tar.bz2")
+    extract = package_streaming.extract_tar_bz2 if is_old else package_streaming.extract
+    with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
+        try:
+            extract(package, Path(scratch))
+        except Exception as error:  # rattler's errors have no common base
+            raise BadArchiveError(f"is no sound conda package ({error})") from error
+        for folder, folders, files in os.walk(scratch):
+            links = [name for name in folders if Path(folder, name).is_symlink()]
+            for source in (Path(folder, name) for name in (*files, *links)):
+                top, *rest = source.relative_to(scratch).parts
+                if top != "info":
+                    base = site if top == "site-packages" else prefix / top  # a noarch package's
+                    _move(source, base.joinpath(*rest), prefix)
+
+
+def _move(source: Path, destination: Path, prefix: Path) -> None:
+    if not destination.is_dir():
+        source.replace(_cleared(destination, prefix))
+
+
+def _place_of(name: str, prefix: Path, site: Path) -> Path:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or re.search(r"[\\:]", name):
+        raise BadArchiveError(f"holds a member outside its folder, {name!r}")
+    if path.parts[0].endswith(".data") and len(path.parts) > 2:
+        return (prefix if path.parts[1] == "data" else site).joinpath(*path.parts[2:])
+    return site / path
+
+
+def _cleared(destination: Path, prefix: Path) -> Path:
+    """Ready to be written, and not through a link that an earlier package has left."""
+    if not Path(os.path.realpath(destination.parent)).is_relative_to(prefix):
+        raise BadArchiveError(f"writes through a link to outside its folder, at {destination.name}")
+    try:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        destination.unlink(missing_ok=True)
+    except (FileExistsError, IsADirectoryError, NotADirectoryError) as error:
+        raise BadArchiveError(f"has {destination.name} as both a file and a folder") from error
+    return destination

@@ -1,0 +1,93 @@
+"""From a locked target to findings."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from envgen.diagnose.locked.serving import Asker, Served, replaced
+from envgen.errors import OutsideError
+from envgen.findings import Finding, by_importance, has_error
+from envgen.lock.project import Lock
+from envgen.net.downloads import Progress, cached, download, sha256_of
+from envgen.solve.backend import Session
+from envgen.solve.concurrency import in_parallel
+
+# Given a file's name, shows the progress of its download for as long as the context lasts.
+Meter = Callable[[str], AbstractContextManager[Progress | None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    target: str
+    locked: int  # files
+    served: int
+    examined: bool  # whether all were downloaded, and their contents judged
+    findings: tuple[Finding, ...]
+
+
+def verify(
+    lock: Lock,
+    names: Sequence[str] = (),
+    *,
+    deep: bool = False,
+    has: Sequence[str] = (),
+    progress: Callable[[str], None] = lambda _: None,
+    meter: Meter = lambda _: nullcontext(),
+) -> Iterator[Verification]:
+    """Verify the targets `names`, or all. `has` are sonames that their machines have."""
+    targets = [lock.record.target(name) for name in dict.fromkeys(names or lock.record.targets)]
+    asker = Asker(Session(lock.root))
+    for locked in targets:
+        target, solution = lock.target(locked.name), locked.solution
+        progress(f"Asking for the files of {locked.name}")
+        answers = asker.ask(solution, target)
+        served = [answer.served for answer in answers if answer.served]
+        findings = [finding for answer in answers for finding in answer.findings]
+        files = len(solution.conda) + sum(len(pin.files) for pin in solution.pins if not pin.path)
+        examined = False
+        if deep:
+            downloads, trouble = _download_all(served, meter)
+            findings += trouble
+            if examined := not has_error(findings):
+                from envgen.diagnose.locked.loading import loading_findings
+
+                findings += loading_findings(solution, target, downloads, has, progress)
+        yield Verification(locked.name, files, len(served), examined, by_importance(findings))
+
+
+def _download_all(served: Sequence[Served], meter: Meter) -> tuple[dict[str, Path], list[Finding]]:
+    downloads, findings = dict[str, Path](), list[Finding]()
+    for each, outcome in zip(
+        served, in_parallel(lambda s: _download(s, meter), served), strict=True
+    ):
+        if isinstance(outcome, OutsideError):
+            findings += outcome.findings
+            continue
+        downloads[each.file.name] = outcome
+        if not each.file.sha256:
+            message = f"The lock has no hash of {each.file.name}; it is now {outcome.parent.name}."
+            fix = "`envgen lock --fetch-hashes` records it."
+            findings.append(Finding("unhashed-wheel", "warning", message, fix))
+    return downloads, findings
+
+
+def _download(served: Served, meter: Meter) -> Path | OutsideError:
+    file = served.file
+    kept = cached(file.sha256, file.name)
+    if kept and sha256_of(kept) != file.sha256:
+        kept.unlink()
+        kept = None
+    if kept and served.is_vouched_for:
+        return kept
+    try:
+        # A copy in the cache says nothing of what a bare address serves today.
+        with meter(file.name) as progress:
+            expected = "" if kept else file.sha256
+            path = download(served.url, file.name, expected, served.place, progress)
+    except OutsideError as error:
+        return error
+    if kept and path != kept:
+        path.unlink()
+        return replaced(served, path.parent.name)
+    return path
