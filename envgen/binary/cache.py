@@ -1,5 +1,6 @@
 """`/etc/ld.so.cache`, in glibc's old and new formats."""
 
+import os
 import struct
 
 _OLD = b"ld.so-1.7.0\0"
@@ -38,4 +39,4 @@ def _entries(data: bytes) -> list[tuple[str, str]]:
 
 
 def _text(data: bytes, offset: int) -> str:
-    return data[offset : data.index(0, offset)].decode(errors="replace")
+    return os.fsdecode(data[offset : data.index(0, offset)])

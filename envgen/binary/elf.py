@@ -2,6 +2,7 @@
 
 import io
 import mmap
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -171,7 +172,7 @@ def _text(data: mmap.mmap, offset: int) -> str:
     end = data.find(b"\0", offset)
     if end < 0:
         raise DamagedFileError("has damaged headers")
-    return data[offset:end].decode(errors="replace")
+    return os.fsdecode(data[offset:end])
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,6 +69,8 @@ def command(
       envgen doctor
       envgen doctor --prefix ~/envs/robot --import torch --import cv2
     """
+    if not prefix and "/" in (facts["python"] or ""):  # as uv spells it
+        prefix, facts["python"] = Path(facts["python"]), None
     lock = open_lock(manifest) if target else None
     locked = lock.record.target(target) if lock and target else None
     described = any(facts[key] for key in MACHINE_KEYS if key != "python")

@@ -97,11 +97,14 @@ def glibc_too_old(package: str, needed: str) -> str:
     )
 
 
-def executable_stack(file: str = "", package: str = "the package", pip: str = PIP) -> str:
+def executable_stack(
+    file: str = "", package: str = "the package", pip: str = PIP, patchelf: str = "patchelf"
+) -> str:
+    """`patchelf` is where `pip` puts that program: the system's is often too old."""
     return (
         f"Update {package} to a build that does not ask for it, or clear the flag:\n"
         f"  {pip} 'patchelf>=0.18'\n"
-        f"  patchelf --clear-execstack {shlex.quote(file) if file else 'FILE'}"
+        f"  {shlex.quote(patchelf)} --clear-execstack {shlex.quote(file) if file else 'FILE'}"
     )
 
 
@@ -118,8 +121,8 @@ def library_missing(
     """`library` is `matrix.supplier(soname)`, and `cuda` the build's. `conda` is empty for pip."""
     if library is None:
         return (
-            f"Install the package that holds it (`apt-file search {soname}` or `dnf provides "
-            f"'*/{soname}'` names it), or add its folder to LD_LIBRARY_PATH."
+            f"Install the package that holds it (`apt-file search {shlex.quote(soname)}` or `dnf provides "
+            f"{shlex.quote(f'*/{soname}')}` names it), or add its folder to LD_LIBRARY_PATH."
         )
     if jetpack and library.jetpack:
         # pip's and conda's CUDA libraries are built for servers, and fail on a Jetson's GPU.

@@ -59,6 +59,12 @@ def test_the_active_environment_is_the_default(envgen, env, monkeypatch):
     assert envgen("doctor", "--json").json["prefix"] == str(env.path)
 
 
+def test_a_python_names_its_environment(envgen, env):
+    for flag in ("--prefix", "--python"):
+        result = envgen("doctor", flag, env.path / "bin/python3.11", "--json")
+        assert result.json["prefix"] == str(env.path)
+
+
 def test_errors_fail_and_warnings_fail_when_strict(doctor, env):
     env.add_torch("2.9.1+cpu")
     assert doctor("--gpu", "RTX 4090").code == 1

@@ -1,7 +1,7 @@
 """From a folder to findings."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -108,21 +108,24 @@ def _start(
         return Process(system, python, {}), [note]
     program = python or machine.assumed_python(subject.modules.arch)
     system = machine.system_at_hand(program, root, host if is_described else None, matrix)
-    findings = [] if python else [_no_python(subject.environment)]
+    findings = list(_python_findings(subject.environment, python))
     return Process(system, program, subject.variables), findings
 
 
-def _no_python(environment: Environment) -> Finding:
-    program = environment.executable
-    if program and disk.text(program, 2) == "#!":
-        return _unchecked(f"what {program} loads itself, since it is a script.")
-    return Finding(
-        "python-broken",
-        "error",
-        f"{program or environment.prefix / 'bin/python'} is no program that can be started.",
-        "The Python that the environment was made from has been moved or removed. Make the "
-        "environment anew, with `envgen sync` if it has a lock.",
-    )
+def _python_findings(environment: Environment, python: Loaded | None) -> Iterator[Finding]:
+    program = environment.executable or environment.prefix / "bin/python"
+    fix = "Make the environment anew, with `envgen sync` if it has a lock."
+    others = disk.matching(environment.prefix, "lib/python3*/site-packages")
+    if not python and disk.text(program, 2) == "#!":
+        yield _unchecked(f"what {program} loads itself, since it is a script.")
+    elif not python:
+        message = f"{program} cannot be started: it is damaged, or what it links to is gone."
+        yield Finding("python-broken", "error", message, fix)
+    elif (
+        environment.kind == "venv" and others and all(s.origin != "own" for s in environment.sites)
+    ):
+        message = f"{program} has become Python {environment.python}, which ignores {others[0]}."
+        yield Finding("python-broken", "error", message, fix)
 
 
 def _unchecked(what: str, fix: str = "") -> Finding:

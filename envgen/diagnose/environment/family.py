@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.specifiers import Specifier
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from envgen.binary.image import text_at
 from envgen.diagnose.environment import disk
@@ -49,7 +49,7 @@ class Kernels:
 def parse_version(text: str) -> Version | None:
     try:
         return version(text)
-    except InvalidVersion:
+    except ValueError:
         return None
 
 

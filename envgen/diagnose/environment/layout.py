@@ -162,8 +162,8 @@ def _version_in(path: Path) -> str:
 def _python_version(prefix: Path, executable: Path | None, settings: Mapping[str, str]) -> str:
     folders = list(filter(None, map(_version_in, disk.matching(prefix, "lib*/python*"))))
     named = _version_in(executable) if executable else ""
-    if named in folders or f"{named}t" in folders:
-        return named if named in folders else f"{named}t"
+    if named:
+        return f"{named}t" if named not in folders and f"{named}t" in folders else named
     if folders:
         return max(folders, key=python_key)
     stated = [settings.get("version", ""), settings.get("version_info", "")]

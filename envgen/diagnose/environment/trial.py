@@ -59,7 +59,8 @@ def run_trial(subject: Subject, seconds: float, *, expects_gpu: bool) -> Trial:
         )
     except OutsideError as error:
         fix = "If it is only slow, as on a first start or a network disk, raise --timeout."
-        return Trial((), (Finding("run-failed", "error", error.findings[0].message, fix),))
+        (stopped,) = error.findings
+        return Trial((), (Finding("run-failed", "error", stopped.message, stopped.fix or fix),))
     marked = (
         line.removeprefix(_MARK) for line in ran.stdout.splitlines() if line.startswith(_MARK)
     )

@@ -108,12 +108,13 @@ def _damaged(failures: Sequence[Failure], subject: Subject) -> Finding:
 def _stack_refused(failures: Sequence[Failure], subject: Subject) -> Finding:
     first = failures[0]
     assert isinstance(first.problem, StackRefused)
-    file = str(first.problem.needer.shown)
+    file, environment = str(first.problem.needer.shown), subject.environment
+    patchelf = environment.prefix / "bin/patchelf" if environment.kind != "system" else "patchelf"
     return Finding(
         "glibc-too-new",
         "error",
         f"{file} asks for an executable stack, which glibc {first.process.glibc} refuses.",
-        remedies.executable_stack(file, first.package, subject.environment.pip()),
+        remedies.executable_stack(file, first.package, environment.pip(), str(patchelf)),
     )
 
 

@@ -33,10 +33,8 @@ def unpack_wheel(package: Path, prefix: Path, site: Path) -> None:
 
 
 def unpack_conda(package: Path, prefix: Path, site: Path) -> None:
-    from rattler import package_streaming
+    from rattler.package_streaming import extract
 
-    is_old = package.name.endswith(".tar.bz2")
-    extract = package_streaming.extract_tar_bz2 if is_old else package_streaming.extract
     with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
         try:
             extract(package, Path(scratch))

@@ -147,3 +147,9 @@ def test_a_venv_whose_python_is_gone(env):
     replace_with(lambda path: path.symlink_to("/absent/python3.11"))(env.path / "bin/python3.11")
     env.add_package("bad", "libgone.so")
     assert env.verdicts() == ["error python-broken", "error library-missing"]
+
+
+def test_a_venv_whose_python_was_upgraded(env):
+    (env.path / "bin/python3.11").rename(env.path / "bin/python3.12")
+    (finding,) = env.findings()
+    assert (finding.code, "has become Python 3.12" in finding.message) == ("python-broken", True)
