@@ -177,4 +177,8 @@ def _how_to_get(library: Library, cuda: Version | None) -> str:
         command = f"micromamba create -p DIR -c conda-forge {' '.join(library.conda)}"
         ways.append(f"without root, {command} and add DIR/lib to LD_LIBRARY_PATH")
     text = "; or ".join(ways) or f"install {library.name}"
-    return text.format(major=cuda.major, minor=cuda.minor) if cuda else text
+    return (
+        text.replace("{major}", str(cuda.major)).replace("{minor}", str(cuda.minor))
+        if cuda
+        else text
+    )

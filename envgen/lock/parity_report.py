@@ -31,7 +31,7 @@ def parity_report(record: Record, matrix: Matrix) -> ParityReport:
         targets=tuple(record.targets),
         comparison=comparison,
         reasons={name: recorded.get(name, "unknown: relock") for name in comparison.different},
-        holds=tuple(hold for hold in record.parity.holds if hold.name in comparison.equal),
+        holds=record.parity.holds,
         findings=(*_checkpoint_risk(record), *_snapshots(record), *_costs(record)),
     )
 

@@ -95,6 +95,7 @@ def _record(document: Table) -> Record:
                 Hold(name, hold.need("target", str), hold.text("newest"), hold.text("reason"))
                 for name, hold in parity.tables("holds").items()
             ),
+            provisional=bool(parity.flag("provisional")),
             findings=_findings(parity),
         ),
         from_manifest=document.flag("manifest") is not False,

@@ -22,9 +22,10 @@ def record_text(record: Record) -> str:
 
 
 def _parity(parity: Parity) -> list[str]:
+    groups = [" ".join(group) for group in parity.groups]
     holds = {hold.name: _stated(hold, without="name") for hold in parity.holds}
     return [
-        *_section("parity", {"groups": [" ".join(group) for group in parity.groups]}),
+        *_section("parity", _without_blanks({"groups": groups, "provisional": parity.provisional})),
         *_section("parity.reasons", dict(parity.reasons)),
         *_section("parity.holds", holds),
         *(f"[[parity.findings]]\n{_lines(_stated(finding))}" for finding in parity.findings),

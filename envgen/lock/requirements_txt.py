@@ -86,7 +86,8 @@ def requirement_line(pin: Pin) -> str:
         path = pin.path if pin.path.split("/")[0] in (".", "..") else f"./{pin.path}"
         return f"{'-e ' if pin.editable else ''}{path}"
     if pin.url:
-        return f"{pin.name} @ {quote(pin.url, safe='%/:+?=&#@${}~,')}"
+        url = pin.url.replace("git+file:///", "git+file://localhost/")  # older pips need a host
+        return f"{pin.name} @ {quote(url, safe='%/:+?=&#@${}~,')}"
     extras = f"[{','.join(pin.extras)}]" if pin.extras else ""
     return f"{pin.name}{extras}=={pin.version}"
 

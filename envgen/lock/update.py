@@ -61,7 +61,8 @@ def update_lock(
 def _must_solve(before: Record, stale: Staleness, options: LockOptions) -> bool:
     # What a local package requires can change without the manifest's knowing.
     has_paths = any(pin.path for t in before.targets.values() for pin in t.solution.pins)
-    return bool(stale.pins or options.upgrade or options.upgrade_packages or has_paths)
+    is_freed = options.upgrade or options.upgrade_packages
+    return bool(stale.pins or is_freed or has_paths or before.parity.provisional)
 
 
 def _refuse_unknown_packages(options: LockOptions, before: Record | None) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Literal
 
 from packaging.requirements import Requirement
@@ -123,6 +124,7 @@ class Build:
         return f"torch {version(self.torch).public} ({self.variant}, {self.source.title})"
 
 
+@cache
 def cuda_of(variant: str) -> Version | None:
     return version(f"{variant[2:-1]}.{variant[-1]}") if variant.startswith("cu") else None
 

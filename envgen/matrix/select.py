@@ -1,5 +1,6 @@
 """Ranking the builds that fit a host."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 from envgen.host.model import Host
@@ -7,6 +8,8 @@ from envgen.matrix.fit import Obstacle, driver_meets, unusable, unwanted
 from envgen.matrix.model import Build, Matrix
 from envgen.matrix.wish import Wish
 from envgen.versions import python_key, version
+
+_orders: dict[Hashable, list[Build]] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +80,15 @@ def tier(build: Build, host: Host, wish: Wish) -> tuple[bool, ...]:
 
 
 def _by_preference(matrix: Matrix, host: Host, wish: Wish) -> list[Build]:
+    """Advice ranks again for dozens of small changes, most of which leave the order as it is."""
+    machine = host.platform, host.has_gpu, host.cuda, host.driver, bool(host.jetpack)
+    key = matrix, machine, wish.names, wish.installer, bool(wish.accelerator), wish.sources
+    if key not in _orders:
+        _orders[key] = _sorted(matrix, host, wish)
+    return _orders[key]
+
+
+def _sorted(matrix: Matrix, host: Host, wish: Wish) -> list[Build]:
     default = matrix.default_source(wish.installer)
     # Between equals the later source wins, so that a user's own beats a shipped one.
     order = {name: position for position, name in enumerate(matrix.sources)}
@@ -89,8 +101,10 @@ def _by_preference(matrix: Matrix, host: Host, wish: Wish) -> list[Build]:
             is_fully_supported(build, host, matrix),
             build.source is default,
             build.cuda or version("0"),
-            version(version(build.torch).public),
+            not version(build.torch).is_prerelease,
             build.source.kind != "files" or bool(build.packages["torch"].sha256),
+            -len(build.libraries),
+            version(build.torch).is_postrelease,
             order[build.source.name],
         )
 

@@ -26,6 +26,11 @@ def parse_pythons(text: str) -> frozenset[str]:
 
 
 def format_pythons(pythons: Iterable[str]) -> str:
+    return _spans(frozenset(pythons))
+
+
+@cache
+def _spans(pythons: frozenset[str]) -> str:
     spans: list[list[str]] = []
     for python in sorted(pythons, key=lambda p: (p.endswith("t"), python_key(p))):
         major, minor, free_threaded = python_key(python)

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from packaging.requirements import Requirement
 from packaging.specifiers import Specifier, SpecifierSet
@@ -32,6 +33,7 @@ class Wish:
         return f"{name}{self.limits.get(name, '')}"
 
 
+@cache
 def _meets(clause: Specifier, number: str) -> bool:
     """On release numbers, so that `2.5.0a0+nv` meets `>=2.5`, unless the clause says more."""
     is_exact = not clause.version.replace(".", "").rstrip("*").isdigit()

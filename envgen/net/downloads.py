@@ -1,8 +1,11 @@
 """One cache of downloaded files, keyed by their hash. Downloads resume and retry."""
 
+import codecs
 import hashlib
 import shutil
+import zipfile
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from filelock import FileLock
@@ -15,6 +18,7 @@ from envgen.net.http import Place, UnreachableError
 from envgen.net.pages import local_path, with_login_of
 
 Progress = Callable[[int, int | None], None]  # bytes so far, and in all
+Meter = Callable[[str], AbstractContextManager[Progress]]  # shows one file's download
 READ_SECONDS = 30.0
 ATTEMPTS_WITHOUT_PROGRESS = 2
 ATTEMPTS = 20
@@ -25,6 +29,16 @@ def cached(sha256: str, filename: str) -> Path | None:
     return path if sha256 and path.is_file() else None
 
 
+def intact(sha256: str, filename: str) -> Path | None:
+    """The cached file, if it still has its hash. One that was damaged on disk is thrown away."""
+    path = cached(sha256, filename)
+    if path and sha256_of(path) != sha256:
+        with writing(path):
+            path.unlink(missing_ok=True)
+        return None
+    return path
+
+
 def download(
     url: str, filename: str, sha256: str, place: Place, progress: Progress | None = None
 ) -> Path:
@@ -32,7 +46,7 @@ def download(
 
     An empty `sha256` accepts what is served; the folder's name then tells the hash.
     """
-    if found := cached(sha256, filename):
+    if found := intact(sha256, filename):
         return found
     key = sha256 or hashlib.sha256(url.encode()).hexdigest()
     partial = cache_dir() / "partial" / key
@@ -67,9 +81,15 @@ def _place_in_cache(sha256: str, filename: str) -> Path:
 
 
 def _refuse_wrong_file(partial: Path, name: str, expected: str, actual: str, place: Place) -> None:
-    import zipfile
-
-    if expected and actual != expected:
+    if actual == expected:
+        return
+    if _is_web_page(partial):
+        partial.unlink()
+        fix = "Sign in to the network, or put the login in ~/.netrc."
+        kind = "wheel" if name.endswith(".whl") else "archive"
+        reason = f"what it serves as {name} is no {kind}; a login page, maybe"
+        raise UnreachableError(place, reason, fix)
+    if expected:
         partial.unlink()
         raise OutsideError(
             f"{name} from {place.title} has the SHA-256 {actual}, not the expected {expected}.",
@@ -77,9 +97,15 @@ def _refuse_wrong_file(partial: Path, name: str, expected: str, actual: str, pla
             "matrix or relock it with `envgen lock -P NAME`.",
             code="hash-mismatch",
         )
-    if not expected and name.endswith(".whl") and not zipfile.is_zipfile(partial):
+    if name.endswith(".whl") and not zipfile.is_zipfile(partial):
         partial.unlink()
-        raise UnreachableError(place, f"what it serves as {name} is no wheel; a login page, maybe")
+        raise UnreachableError(place, f"what it serves as {name} is no whole wheel")
+
+
+def _is_web_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(1024).removeprefix(codecs.BOM_UTF8).lstrip()
+    return start.startswith(b"<")
 
 
 def _fetch(url: str, filename: str, partial: Path, place: Place, progress: Progress | None) -> str:
@@ -120,3 +146,5 @@ def _continue(
                 done += file.write(chunk)
                 if progress:
                     progress(done, total)
+        if total and done < total:  # urllib3 1 takes this for the end
+            raise UnreachableError(place, "its answer breaks off", "Try again later.")

@@ -50,7 +50,7 @@ def get(
     place: Place,
     *,
     headers: Mapping[str, str] | None = None,
-    read_seconds: float = READ_SECONDS,
+    read_seconds: float | None = None,
 ) -> Iterator["requests.Response"]:
     """A streamed response. 403, 404, 410 and 416 are the caller's to judge; worse ones raise.
 
@@ -59,7 +59,7 @@ def get(
     import requests
 
     try:
-        with _answer(url, headers or {}, read_seconds) as response:
+        with _answer(url, headers or {}, read_seconds or READ_SECONDS) as response:
             if response.status_code in (401, 407):
                 raise refusal(place, response.status_code)
             if not response.ok and response.status_code not in (403, 404, 410, 416):

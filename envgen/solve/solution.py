@@ -123,4 +123,5 @@ class Parity:
     groups: tuple[tuple[str, ...], ...] = ()  # the targets that were solved together
     reasons: tuple[tuple[str, str], ...] = ()  # for each package that differs
     holds: tuple[Hold, ...] = ()
+    provisional: bool = False  # something differs after only some targets were relocked
     findings: tuple[Finding, ...] = ()

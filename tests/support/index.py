@@ -79,7 +79,7 @@ def _record_hash(content):
 class Server:
     """Serves `files` (path to bytes), with ranges. `fault(handler)` may answer in its place."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.files, self.requests = {}, []
         self.fault = None
         self.unknown_status = 404
@@ -90,7 +90,10 @@ class Server:
         self._http.server_activate()
         self._http.owner = self
         self._http.handle_error = lambda *_: None  # clients hang up on purpose
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.port = self._http.server_port
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
 
     def __enter__(self):
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()

@@ -47,6 +47,7 @@ def account_for(outcome: Outcome, standing_holds: Sequence[Hold]) -> Parity:
         groups=tuple(groups),
         reasons=tuple((name, cause.reason) for name, cause in by_name.items()),
         holds=tuple(sorted(holds.values())),
+        provisional=bool(breaches) and any(isinstance(member, Untouched) for member in members),
         findings=(*_broken(breaches), *_costs(torch_holds, outcome)),
     )
 

@@ -9,17 +9,13 @@ from envgen.host.tags import Interpreter, wheel_tags
 from envgen.manifest.model import Target
 from envgen.manifest.requirements import applies, as_requirement
 from envgen.matrix.model import FAMILY, Build, Cap
-from envgen.net.http import Place
-from envgen.net.pages import IndexFile
 from envgen.solve.backend import Attempt, ConflictError, Earlier, Session
-from envgen.solve.concurrency import in_parallel
 from envgen.solve.pip.addresses import as_written, at_locked_commit
+from envgen.solve.pip.availability import Availability
 from envgen.solve.pip.engine import Engine, Problem
 from envgen.solve.pip.local_pages import page_of, stand_in_page
-from envgen.solve.pip.places import files_at, place_at, pypi_place
 from envgen.solve.pip.supply import Offer, Supply
 from envgen.solve.solution import Pin, Solution
-from envgen.versions import version
 
 STAND_IN = "stand-in"
 _PINNED = r"(torch(?:vision|audio)?==\S+)"
@@ -40,6 +36,7 @@ class _Lessons:
 
     wheels_only: set[str] = field(default_factory=set)
     compiled_anyway: set[str] = field(default_factory=set)
+    capped_python: set[str] = field(default_factory=set)
     from_torch_index: set[str] = field(default_factory=set)
 
 
@@ -47,6 +44,7 @@ class PipBackend:
     def __init__(self, target: Target, session: Session, earlier: Earlier) -> None:
         self.target, self.session, self.earlier = target, session, earlier
         self.supply = Supply(target, session)
+        self.availability = Availability(target, session)
         self.lessons: dict[str, _Lessons] = {}
 
     def solve(self, attempt: Attempt, beside: Beside | None = None) -> Solution:
@@ -66,21 +64,7 @@ class PipBackend:
         return Solution(attempt.python, pins=own, findings=tuple(self._compiling(own, attempt)))
 
     def limit_on(self, name: str, wanted: str, python: str) -> str:
-        interpreter = self.target.interpreter(python)
-        files = [file for file in self._page(name) if file.version == version(wanted)]
-        wheels = [file.filename for file in files if wheel_tags(file.filename)]
-        if files and not any(interpreter.meets(file.requires_python) for file in files):
-            return f"Python {python}"
-        if not wheels or any(map(interpreter.accepts, wheels)):
-            return ""
-        newer = replace(interpreter, glibc=version("2.99"), macos=version("99"))
-        if any(map(newer.accepts, wheels)):
-            is_linux = interpreter.system == "linux"
-            return f"glibc {interpreter.glibc}" if is_linux else f"macOS {interpreter.macos}"
-        others = (replace(newer, python=other) for other in self.target.known_pythons())
-        if any(other.accepts(wheel) for other in others for wheel in wheels):
-            return f"Python {python}"
-        return f"platform, {self.target.host.platform},"
+        return self.availability.limit_on(name, wanted, self.target.interpreter(python))
 
     def _demand_singly(
         self, lacking: Mapping[str, Pin], pins: list[Pin], attempt: Attempt, beside: Beside | None
@@ -99,22 +83,10 @@ class PipBackend:
         return pins
 
     def _lacking_wheels(self, pins: Iterable[Pin], attempt: Attempt) -> dict[str, Pin]:
-        """Pins without a wheel for the target, of packages that publish compiled ones."""
         lessons = self.lessons[attempt.python]
         settled = lessons.wheels_only | lessons.compiled_anyway
-        suspects = [
-            pin
-            for pin in pins
-            if (pin.is_sdist or not pin.files)
-            and not (pin.url or pin.path or pin.source == STAND_IN or pin.name in settled)
-        ]
-        pages = in_parallel(lambda pin: self._page(pin.name), suspects)
-        return {
-            pin.name: pin
-            for pin, page in zip(suspects, pages, strict=True)
-            if not pin.files
-            or any(tag.platform != "any" for file in page for tag in wheel_tags(file.filename))
-        }
+        open_pins = (pin for pin in pins if _is_from_an_index(pin) and pin.name not in settled)
+        return {pin.name: pin for pin in self.availability.lacking_wheels(open_pins)}
 
     def _compiling(self, pins: Iterable[Pin], attempt: Attempt) -> Iterable[Finding]:
         for pin in pins:
@@ -144,9 +116,13 @@ class PipBackend:
             if self._learn_index_packages(re.findall(r"[\w.-]+", str(conflict)), attempt):
                 return self._resolve(attempt, beside)
             raise self._explained(conflict, attempt) from None
-        if self._learn_index_packages((pin.name for pin in pins), attempt):
+        recorded = [self._recorded(pin, offers.get(pin.name), interpreter) for pin in pins]
+        unfiltered = (p for p in recorded if _is_from_an_index(p) and p.name not in offers)
+        refusing = {pin.name for pin in self.availability.refusing_python(unfiltered, interpreter)}
+        self.lessons[attempt.python].capped_python |= refusing
+        if self._learn_index_packages((pin.name for pin in pins), attempt) or refusing:
             return self._resolve(attempt, beside)
-        return [self._recorded(pin, offers.get(pin.name), interpreter) for pin in pins]
+        return recorded
 
     def _learn_index_packages(self, names: Iterable[str], attempt: Attempt) -> bool:
         """Which of its index's other packages a build needs shows only while resolving."""
@@ -162,11 +138,12 @@ class PipBackend:
     ) -> dict[str, Offer]:
         build, lessons = attempt.build, self.lessons[attempt.python]
         offers = self.supply.from_indexes(interpreter)
-        for name in lessons.wheels_only:
-            usable = self.supply.usable(self._page(name), interpreter)
-            wheels = [file for file in usable if wheel_tags(file.filename)]
-            base = offers.get(name) or Offer(page_of(name, wheels))
-            offers[name] = replace(base, page=page_of(name, wheels), files=wheels)
+        for name in lessons.wheels_only | lessons.capped_python:
+            files = self.supply.usable(self.availability.page(name), interpreter)
+            if name in lessons.wheels_only:
+                files = [file for file in files if wheel_tags(file.filename)]
+            page = page_of(name, files)
+            offers[name] = replace(offers.get(name, Offer(page)), page=page, files=files)
         for name, numbers in attempt.stand_ins.items():
             offers[name] = _stand_in(name, numbers)
         if build:
@@ -240,7 +217,9 @@ class PipBackend:
                 lines.append(f"{cap.requirement} is the matrix's limit: {cap.reason}.")
         for name in sorted(self.lessons[attempt.python].wheels_only & words):
             lines.append(f"Of {name}, only releases with a wheel for this machine count.")
-        for name in sorted(attempt.stand_ins.keys() & words):
+        for name in sorted(
+            {*attempt.stand_ins, *self.lessons[attempt.python].capped_python} & words
+        ):
             lines.append(f"Of {name}, only releases that fit this machine count.")
         return ConflictError(" ".join(lines), conflict.finding.fix, code=conflict.finding.code)
 
@@ -248,14 +227,9 @@ class PipBackend:
         caps = self.target.matrix.caps_for(self.target.host, build, self.target.settings.provided)
         return [cap for cap in caps if not cap.feature]
 
-    def _page(self, name: str) -> tuple[IndexFile, ...]:
-        return files_at(self._place(name), name, self.session)
 
-    def _place(self, name: str) -> Place:
-        for index in self.target.settings.indexes:
-            if name in index.packages:
-                return place_at(index.url, index.name, self.target)
-        return pypi_place()
+def _is_from_an_index(pin: Pin) -> bool:
+    return not (pin.url or pin.path or pin.source == STAND_IN)
 
 
 def _stand_in(name: str, numbers: Sequence[str]) -> Offer:

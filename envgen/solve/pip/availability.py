@@ -1,0 +1,80 @@
+"""What an index has for one target, judged more exactly than a resolver does."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from envgen.files import cache_dir, write_atomically
+from envgen.host.tags import Interpreter, wheel_tags
+from envgen.manifest.model import Target
+from envgen.net.pages import IndexFile
+from envgen.solve.backend import Session
+from envgen.solve.concurrency import in_parallel
+from envgen.solve.pip.places import files_at, place_at, pypi_place
+from envgen.solve.solution import Pin
+from envgen.versions import version
+
+
+class Availability:
+    def __init__(self, target: Target, session: Session) -> None:
+        self.target, self.session = target, session
+
+    def page(self, name: str) -> tuple[IndexFile, ...]:
+        own = (index for index in self.target.settings.indexes if name in index.packages)
+        index = next(own, None)
+        place = place_at(index.url, index.name, self.target) if index else pypi_place()
+        return files_at(place, name, self.session)
+
+    def lacking_wheels(self, pins: Iterable[Pin]) -> list[Pin]:
+        """Those without a wheel for the target, of packages that publish compiled ones."""
+        suspects = [pin for pin in pins if pin.is_sdist or not pin.files]
+        pages = in_parallel(lambda pin: self.page(pin.name), suspects)
+        return [
+            pin
+            for pin, page in zip(suspects, pages, strict=True)
+            if not pin.files
+            or any(tag.platform != "any" for file in page for tag in wheel_tags(file.filename))
+        ]
+
+    def refusing_python(self, pins: Iterable[Pin], interpreter: Interpreter) -> list[Pin]:
+        """uv ignores the upper bound of Requires-Python, and pip then refuses to install."""
+        suspects = [pin for pin in pins if pin.files and not _is_for_one_python(pin.files[0].name)]
+        limits = {pin: _remembered(pin) for pin in suspects}
+        unknown = [pin for pin in suspects if limits[pin] is None]
+        limits |= dict(zip(unknown, in_parallel(self._requires_python, unknown), strict=True))
+        return [pin for pin in suspects if not interpreter.meets(limits[pin] or "")]
+
+    def limit_on(self, name: str, wanted: str, interpreter: Interpreter) -> str:
+        """Which fact of the machine rules that version out; empty if none does."""
+        files = [file for file in self.page(name) if file.version == version(wanted)]
+        wheels = [file.filename for file in files if wheel_tags(file.filename)]
+        if files and not any(interpreter.meets(file.requires_python) for file in files):
+            return f"Python {interpreter.python}"
+        if not wheels or any(map(interpreter.accepts, wheels)):
+            return ""
+        newer = replace(interpreter, glibc=version("2.99"), macos=version("99"))
+        if any(map(newer.accepts, wheels)):
+            is_linux = interpreter.system == "linux"
+            return f"glibc {interpreter.glibc}" if is_linux else f"macOS {interpreter.macos}"
+        others = (replace(newer, python=other) for other in self.target.known_pythons())
+        if any(other.accepts(wheel) for other in others for wheel in wheels):
+            return f"Python {interpreter.python}"
+        return f"platform ({self.target.host.platform})"
+
+    def _requires_python(self, pin: Pin) -> str:
+        file = pin.files[0]
+        served = (each for each in self.page(pin.name) if each.filename == file.name)
+        limit = next((each.requires_python for each in served), "")
+        if file.sha256:  # a file never changes, so its page need not be asked again
+            write_atomically(cache_dir() / "requires-python" / file.sha256, limit)
+        return limit
+
+
+def _remembered(pin: Pin) -> str | None:
+    try:
+        return (cache_dir() / "requires-python" / pin.files[0].sha256).read_text(encoding="utf-8")
+    except OSError:
+        return None
+
+
+def _is_for_one_python(filename: str) -> bool:
+    return any(tag.abi.startswith("cp") for tag in wheel_tags(filename))

@@ -1,0 +1,96 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from envgen.document import Table
+from envgen.errors import InputError
+from envgen.host.describe import describe
+from envgen.host.facts import KEYS, Facts, read_facts
+from envgen.matrix.load import load_matrix
+
+CATALOG = load_matrix().catalog
+
+
+def facts(**keys):
+    return read_facts(Table(keys, "f"), CATALOG)
+
+
+@pytest.mark.parametrize(
+    ("key", "spellings", "canonical"),
+    [
+        ("os", ["Ubuntu 22.04.5 LTS", "ubuntu22.04", "UBUNTU_22.04"], "ubuntu-22.04"),
+        ("os", ["CentOS Linux release 7.9.2009 (Core)", "centos7"], "centos-7"),
+        ("os", ["Red Hat Enterprise Linux 8.10 (Ootpa)", "AlmaLinux 8.9"], "rhel-8"),
+        ("os", ["Debian GNU/Linux 12 (bookworm)"], "debian-12"),
+        ("os", ["Windows 11", "win"], "windows"),
+        ("os", ["macOS 14.5", "osx-14"], "macos-14"),
+        ("arch", ["AMD64", "x86-64"], "x86_64"),
+        ("arch", ["arm64"], "aarch64"),
+        ("glibc", ["GLIBC_2.17", "2.17-326.el7"], "2.17"),
+        ("glibcxx", ["GLIBCXX_3.4.30"], "3.4.30"),
+        ("python", ["3.10.12", "Python 3.10", "cp310", "3.10.*"], "3.10"),
+        ("gpu", ["rtx3090", "NVIDIA GeForce RTX 3090", "3090"], "GeForce RTX 3090"),
+        ("gpu", ["NVIDIA A100-SXM4-80GB", "a100"], "A100"),
+        ("gpu", ["Tesla V100-PCIE-32GB"], "V100"),
+        ("gpu", ["NVIDIA RTX 4000 SFF Ada Generation"], "RTX 4000 Ada"),
+        ("gpu", ["NVIDIA A10G"], "A10G"),
+        ("gpu", ["sm_86", "8.6", "SM86", "compute_86"], "8.6"),
+        ("gpu", ["sm_120", "12.0"], "12.0"),
+        ("cuda", ["cu121", "CUDA 12.1", "12.1.105", "V12.1.105"], "12.1"),
+        (
+            "jetson",
+            ["Orin Nano", "NVIDIA Jetson Orin Nano Developer Kit", "orin_nano 8GB"],
+            "orin-nano",
+        ),
+        ("jetson", ["Jetson Nano"], "nano"),
+        ("jetson", ["AGX Thor"], "thor"),
+        ("jetpack", ["JetPack 6.2", "jp6.2", "6.2+b77"], "6.2"),
+        ("l4t", ["R36.4.3", "L4T 36.4.3", "36.4.3-20250107174145"], "36.4.3"),
+    ],
+)
+def test_spellings(key, spellings, canonical):
+    assert [facts(**{key: each}).to_data()[key] for each in spellings] == [canonical] * len(
+        spellings
+    )
+
+
+def test_every_gpu_of_the_matrix_finds_itself():
+    assert [CATALOG.find_gpu(gpu.name) for gpu in CATALOG.gpus.values()] == [*CATALOG.gpus.values()]
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"gpu": "RTX 9090"}, "compute capability"),
+        ({"gpu": "Orin Nano"}, 'jetson = "orin-nano"'),
+        ({"jetson": "orin-nanno"}, "Did you mean `orin-nano`"),
+        ({"python": "3.1"}, '"3.10"'),
+        ({"cuda": "12"}, "major and minor"),
+    ],
+)
+def test_what_cannot_be_read_says_how_to_write_it(keys, said):
+    with pytest.raises(InputError, match=said):
+        facts(**keys)
+
+
+def test_a_jetpack_beside_a_host_file_replaces_its_l4t():
+    assert Facts(l4t="36.3.0", os="x").under(Facts(jetpack="6.2")) == Facts(jetpack="6.2", os="x")
+
+
+WORDS = st.sampled_from(
+    ["ubuntu", "macos", "r", "sm_", "cu", "rtx", " ", "-", ".", "3", "36", "12"]
+)
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(KEYS), st.lists(WORDS | st.text(max_size=2)).map("".join), max_size=2
+    )
+)
+def test_what_is_read_is_canonical_and_the_rest_is_an_input_error(keys):
+    with contextlib.suppress(InputError):
+        read = facts(**keys)
+        assert facts(**read.to_data()) == read
+        describe(read, CATALOG)

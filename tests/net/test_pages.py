@@ -1,0 +1,64 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.version import Version
+
+from envgen.net.http import Place, UnreachableError
+from envgen.net.pages import IndexFile, fetch_page, parse_page, render_page
+
+FILES = st.builds(
+    IndexFile,
+    filename=st.just("a-1+cu1-py3-none-any.whl"),
+    version=st.just(Version("1+cu1")),
+    url=st.just("https://h/a-1%2Bcu1-py3-none-any.whl"),
+    sha256=st.sampled_from(["", "ab" * 32]),
+    requires_python=st.text("<>=&\"'3., "),
+    yanked=st.booleans(),
+    has_metadata=st.booleans(),
+    uploaded=st.sampled_from(["", "2020-01-01T00:00:00Z"]),
+)
+
+
+@given(st.lists(FILES, max_size=3))
+def test_what_is_rendered_reads_back(files):
+    assert parse_page(render_page(files), "https://h/") == tuple(files)
+
+
+def test_json_pages_and_relative_links():
+    entries = [{"filename": n, "url": f"../f/{n}", "hashes": {}} for n in ("a-1.tar.gz", "a-1.egg")]
+    (file,) = parse_page(json.dumps({"files": entries}), "https://h/simple/a/")
+    assert (file.url, file.version) == ("https://h/simple/f/a-1.tar.gz", Version("1"))
+
+
+def test_offline_reads_the_last_good_page(pypi):
+    place = Place("pypi", "PyPI", pypi.url)
+    pypi.add("a", "1")
+    with pytest.raises(UnreachableError, match="not in the cache"):
+        fetch_page(place, "a", offline=True)
+    online = fetch_page(place, "a")
+    pypi.server.fault = lambda request: request.answer(200, b"<form>Sign in</form>")
+    with pytest.raises(UnreachableError, match="login page"):
+        fetch_page(place, "a")
+    assert fetch_page(place, "a", offline=True) == online
+
+
+@pytest.mark.parametrize("trouble", [429, 500, "cut"])
+def test_passing_trouble_is_retried(pypi, trouble):
+    def once(request):
+        pypi.server.fault = None
+        if trouble == "cut":
+            return request.answer(200, b"<a", {"Content-Length": 99})
+        return request.answer(trouble, headers={"Retry-After": 0})
+
+    pypi.add("a", "1")
+    pypi.server.fault = once
+    assert len(fetch_page(Place("pypi", "PyPI", pypi.url), "a")) == 1
+
+
+def test_a_stalled_index_is_given_up(pypi, monkeypatch):
+    monkeypatch.setattr("envgen.net.http.READ_SECONDS", 0.2)
+    pypi.server.fault = lambda _: pypi.server.stopped.wait()
+    with pytest.raises(UnreachableError, match="does not answer in time.*ENVGEN_MIRROR_PYPI"):
+        fetch_page(Place("pypi", "PyPI", pypi.url), "a")

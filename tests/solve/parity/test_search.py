@@ -1,0 +1,117 @@
+"""The search for equal versions, with real uv, against brute force."""
+
+import itertools
+import random
+
+import pytest
+from packaging.requirements import Requirement
+
+from tests.support.project import manifest, versions
+
+PYTHONS = {"new": "3.12", "old": "3.10", "middle": "3.11"}
+NAMES, NUMBERS = "abcd", ("1", "2", "3")
+
+
+def targets(names):
+    return [f'[targets.{n}]\nos = "debian-12"\npython = "{PYTHONS[n]}"' for n in names]
+
+
+def generate(seed):
+    """Releases with wheels for some Pythons only, and requirements that depend on the Python."""
+    dice = random.Random(seed)
+    team = list(PYTHONS)[: dice.choice([2, 2, 3])]
+    releases = {}
+    for position, name in enumerate(NAMES):
+        for number in NUMBERS:
+            requires = []
+            for other in NAMES[position + 1 :]:
+                if dice.random() < 0.45:
+                    limit = dice.choice(
+                        ["", f"<={dice.choice('12')}", f">={dice.choice('23')}", "!=2"]
+                    )
+                    only = f'; python_version == "{PYTHONS[dice.choice(team)]}"'
+                    requires.append(f"{other}{limit}{only if dice.random() < 0.6 else ''}")
+            served = [target for target in team if dice.random() < 0.8] or team
+            releases[name, number] = served, requires
+    return team, releases, ["a", dice.choice("bc")]
+
+
+def closure(choice, releases, wanted, target):
+    """What `target` installs when versions are as in `choice`; `None` if that is no valid lock."""
+    found, waiting = {}, [Requirement(line) for line in wanted]
+    while waiting:
+        need = waiting.pop()
+        if need.marker and not need.marker.evaluate({"python_version": PYTHONS[target]}):
+            continue
+        number = choice.get(need.name)
+        if number is None or number not in need.specifier:
+            return None
+        served, requires = releases[need.name, number]
+        if target not in served:
+            return None
+        if need.name not in found:
+            found[need.name] = number
+            waiting += map(Requirement, requires)
+    return found
+
+
+def check_against_brute_force(envgen, pypi, seed):
+    team, releases, wanted = generate(seed)
+    for (name, number), (served, requires) in releases.items():
+        for target in served:
+            tag = "cp{0}-cp{0}-manylinux_2_17_x86_64".format(PYTHONS[target].replace(".", ""))
+            pypi.add(name, number, requires, tag=tag)
+    choices = [
+        dict(zip(NAMES, c, strict=True)) for c in itertools.product(NUMBERS, repeat=len(NAMES))
+    ]
+    valid = [[closure(choice, releases, wanted, t) is not None for t in team] for choice in choices]
+    manifest(wanted, *targets(team))
+    result = envgen("lock")
+    assert result.code == (0 if all(map(any, zip(*valid, strict=True))) else 1), result.text
+    if result.code == 0:
+        for target in team:
+            assert closure(versions(target), releases, wanted, target) == versions(target)
+        assert (envgen("parity", "--json").json["different"] == []) == any(map(all, valid))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_equal_solution_is_found_where_one_exists(envgen, pypi, seed):
+    check_against_brute_force(envgen, pypi, seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(8, 150))
+def test_the_same_on_many_more_indexes(envgen, pypi, seed):
+    check_against_brute_force(envgen, pypi, seed)
+
+
+def test_it_backtracks_where_a_ceiling_fails(envgen, pypi):
+    """Alone, old takes a 2 and b 1, which new cannot follow down. Only a 1 lets both have b 2."""
+    pypi.add("a", "1", ["b", 'b>=2; python_version == "3.12"'])
+    pypi.add("a", "2", ['b<2; python_version == "3.10"', 'b>=2; python_version == "3.12"'])
+    pypi.add("b", "1")
+    pypi.add("b", "2")
+    manifest(["a"], *targets(["new", "old"]))
+    envgen("lock")
+    assert versions("new") == versions("old") == {"a": "1", "b": "2"}
+
+
+def test_one_that_cannot_follow_does_not_part_the_others(envgen, pypi):
+    pypi.add("a", "1", python="<3.11")
+    pypi.add("a", "2", python=">=3.11")
+    pypi.add("a", "3", python=">=3.12")
+    pypi.add("b", "1")
+    pypi.add("b", "2", python=">=3.12")
+    manifest(["a", "b"], *targets(PYTHONS))
+    envgen("lock")
+    assert versions("new") == versions("middle") == {"a": "2", "b": "1"}
+    assert versions("old") == {"a": "1", "b": "1"}
+
+
+def test_parity_is_not_bought_with_a_compiler(envgen, pypi):
+    pypi.add("a", "1", tag="cp310-cp310-manylinux_2_17_x86_64")
+    pypi.add_sdist("a", "1")
+    pypi.add("a", "2", tag="cp312-cp312-manylinux_2_17_x86_64")
+    manifest(["a"], *targets(["new", "old"]))
+    envgen("lock")
+    assert (versions("old"), versions("new")) == ({"a": "1"}, {"a": "2"})

@@ -1,0 +1,77 @@
+"""Git, URL and local-path requirements."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.index import project, sha256, wheel
+from tests.support.project import HERE, manifest, pin, python_says, run, snapshot, write
+
+
+def source_tree(folder, *arguments):
+    for name, text in project(*arguments).items():
+        write(Path(folder, name), text)
+
+
+def test_addresses_and_paths_install_and_the_rest_stays_hashed(envgen, pypi, server, tmp_path):
+    for name in ("dep", "extra-dep"):
+        pypi.add(name, "1.0")
+    filename, content = wheel("remote", "2.0", ["dep"])
+    server.files[f"/{filename}"] = content
+    source_tree("my libs/local", "local", "3.0", ['extra-dep; extra == "more"'])
+    source_tree(".", "app", "0.1")
+    Path("vendored-4.0-py3-none-any.whl").write_bytes(wheel("vendored", "4.0")[1])
+    asked = ["-e .", "./my libs/local[more]", "./vendored-4.0-py3-none-any.whl"]
+    manifest([*asked, f"remote @ {server.url}/{filename}"], HERE)
+    result = envgen("lock", "--json")
+    assert (result.code, result.codes) == (0, []), result.out
+    hashed = Path("locks/here/requirements.txt").read_text()
+    assert sha256(content) in hashed
+    assert "extra-dep==1.0 \\\n    --hash" in hashed
+    assert str(tmp_path).encode() not in b"".join(snapshot().values())
+    installed = run(
+        "sh", "-c", "cd / && sh $P/locks/here/install.sh $P/env", P=tmp_path, PYTHON=sys.executable
+    )
+    assert installed.returncode == 0, installed.stderr
+    assert python_says("env", "import app, local, remote, vendored, extra_dep; print(1)") == "1"
+
+
+def test_a_local_packages_new_requirement_is_noticed(envgen, pypi):
+    pypi.add("dep", "1.0")
+    source_tree("lib", "lib", "1.0")
+    manifest(["./lib"], HERE)
+    envgen("lock")
+    source_tree("lib", "lib", "1.0", ["dep"])
+    assert "added dep 1.0" in envgen("lock").text
+
+
+def test_a_missing_path_is_an_input_error(envgen, pypi):
+    manifest(["./gone"], HERE)
+    result = envgen("lock")
+    assert (result.code, "gone" in result.text) == (2, True)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("prefix", ["lib @ ", ""])
+def test_git_is_pinned_to_a_commit_that_stays_until_freed(envgen, pypi, tmp_path, prefix):
+    def commit(number):
+        source_tree("repo", "lib", number)
+        git = ["git", "-C", "repo", "-c", "user.name=t", "-c", "user.email=t@example.org"]
+        for step in ("init -b main", "add .", f"commit -m {number}"):
+            run(*git, *step.split())
+        return run(*git, "rev-parse", "HEAD").stdout.strip()
+
+    pypi.add("dep", "1.0")
+    address = f"git+{tmp_path.as_uri()}/repo"
+    first = commit("1.0")
+    manifest([f"{prefix}{address}@main"], HERE)
+    envgen("lock")
+    second = commit("2.0")
+    manifest([f"{prefix}{address}@main", "dep"], HERE)
+    envgen("lock")
+    assert pin("here", "lib").url == f"{address}@{first}"
+    assert run("sh", "locks/here/install.sh", PYTHON=sys.executable).returncode == 0
+    assert python_says(".venv", "import lib; print(lib.__version__)") == "1.0"
+    envgen("lock", "-P", "lib")
+    assert pin("here", "lib").url == f"{address}@{second}"

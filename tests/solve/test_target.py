@@ -1,0 +1,129 @@
+"""Going down the ranked builds, against a stand-in for PyPI and the shipped matrix."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.project import (
+    DESKTOP,
+    NANO,
+    ORIN,
+    manifest,
+    pin,
+    snapshot,
+    solution,
+    stock,
+    versions,
+)
+
+FROM_PYPI = 'sources = ["pypi"]\nconstraints = ["torch<2.15"]'
+
+
+@pytest.fixture(autouse=True)
+def pypi(pypi):
+    return stock(pypi)
+
+
+def test_an_orin_gets_the_vendors_torch_without_asking_the_vendor(
+    envgen, pypi, server, monkeypatch
+):
+    monkeypatch.setenv("ENVGEN_MIRROR_JETSON_AI_LAB", server.url)
+    pypi.add("timm", "1.0", ["torch", "torchvision"])
+    manifest(["timm"], ORIN)
+    assert envgen("lock").code == 0
+    text = Path("locks/orin/requirements.txt").read_text()
+    for name in ("torch", "torchvision"):
+        locked = pin("orin", name)
+        assert locked.url.startswith("https://pypi.jetson-ai-lab.io/jp6/cu126/")
+        assert f"{name} @ {locked.url} \\\n    --hash=sha256:{locked.files[0].sha256}" in text
+    assert "nvidia-" not in text
+    assert server.requests == []
+
+
+def test_a_nano_gets_nvidias_wheel_and_no_numpy_1_19_5(envgen, pypi):
+    pypi.add("numpy", "1.19.5")
+    manifest(["torch", "torchvision"], NANO)
+    result = envgen("lock", "--json")
+    assert (versions("nano")["torch"], versions("nano")["numpy"]) == ("1.10.0", "1.19.4")
+    assert pin("nano", "torchvision").tag == "v0.11.1"
+    assert {"unhashed-wheel", "builds-from-source"} <= set(result.codes)
+
+
+def test_a_snapshot_meets_others_requirements_on_its_release_numbers(envgen, pypi):
+    pypi.add("sympy", "1.13.1")
+    pypi.add("lib", "1.0", ["torch>=2.5"])
+    pypi.add("lib", "2.0", ["torch>=2.6"])
+    manifest(["torch<2.6", "lib"], ORIN)
+    assert "vendor-snapshot" in envgen("lock", "--json").codes
+    assert (versions("orin")["torch"], versions("orin")["lib"]) == (
+        "2.5.0a0+872d972e41.nv24.8",
+        "1.0",
+    )
+
+
+def test_torch_yields_to_a_package_that_caps_it(envgen, pypi):
+    pypi.add("serving", "0.1", ["torch"])
+    pypi.add("serving", "0.9", ["torch==2.10.0"])
+    manifest(["torch", "serving"], FROM_PYPI, DESKTOP)
+    assert "other requirements rule out 2.11.0" in envgen("lock").text
+    assert (versions("desktop")["torch"], versions("desktop")["serving"]) == ("2.10.0", "0.9")
+
+
+def test_a_need_of_numpy_2_rules_out_builds_against_numpy_1(envgen, pypi):
+    pypi.add("numpy", "2.2")
+    pypi.add("modern", "1.0", ["numpy>=2"])
+    manifest(["torch<2.9", "modern"], ORIN)
+    result = envgen("lock")
+    assert result.code == 1
+    assert "modern" in result.text
+    assert "built against NumPy 1" in result.text
+
+
+def test_a_companion_is_the_matrixs_whatever_else_would_resolve(envgen, pypi):
+    pypi.add("torchvision", "0.99", ["torch>=2"])
+    pypi.add("timm", "1.0", ["torchvision"])
+    manifest(["torch", "timm"], FROM_PYPI, DESKTOP)
+    envgen("lock")
+    assert (versions("desktop")["torch"], versions("desktop")["torchvision"]) == (
+        "2.14.1",
+        "0.29.1",
+    )
+
+
+def test_a_release_that_the_mirror_lacks_is_passed_over_aloud(envgen):
+    manifest(["torch<2.13"], FROM_PYPI, DESKTOP)
+    assert "2.12.0 is not on the index" in envgen("lock").text
+    assert versions("desktop")["torch"] == "2.11.0"
+
+
+@pytest.mark.parametrize("requirements", [[], ["numpy"]])
+def test_without_torch_no_build_needs_to_fit(envgen, requirements):
+    manifest(requirements, '[targets.old]\nos = "centos-6"\npython = "3.7"')
+    assert envgen("lock").code == 0
+    assert (list(versions("old")), solution("old").torch) == (requirements, None)
+
+
+def test_a_torch_that_others_pull_in_must_fit(envgen, pypi):
+    pypi.add("timm", "1.0", ["torch"])
+    manifest(["timm"], '[targets.old]\nos = "centos-6"\npython = "3.7"')
+    assert envgen("lock", "--json").codes[0] == "glibc-too-old"
+
+
+def test_a_conflict_names_the_requirements_and_the_target_and_changes_nothing(envgen, pypi):
+    manifest(["torch"], FROM_PYPI, DESKTOP)
+    envgen("lock")
+    before = snapshot()
+    pypi.add("left", "1.0", ["numpy<1"])
+    manifest(["torch", "left", "numpy>=1"], FROM_PYPI, DESKTOP)
+    result = envgen("lock", "--json")
+    assert (result.code, result.codes) == (1, ["requirements-conflict"])
+    assert all(words in result.out for words in ("desktop", "left", "numpy<1", "numpy>=1"))
+    assert snapshot() == before
+
+
+def test_an_open_python_is_the_newest_with_wheels(envgen, pypi):
+    pypi.add("fast", "1.0", tag="cp313-cp313-win_amd64")
+    pypi.add_sdist("fast", "1.0")
+    manifest(["fast"], '[targets.laptop]\nos = "windows"')
+    envgen("lock")
+    assert solution("laptop").python == "3.13"

@@ -1,0 +1,68 @@
+import codecs
+import contextlib
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from envgen.document import decode, parse_toml, read_text
+from envgen.errors import InputError
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "a = 'é'\n".encode(),
+        codecs.BOM_UTF8 + "a = 'é'\r\n".encode(),
+        "a = 'é'\r\n".encode("utf-16"),
+        "a = 'é'\r".encode("cp1252"),
+        "a\N{NO-BREAK SPACE}= 'é'\n".encode(),
+    ],
+)
+def test_text_reads_alike_however_it_was_saved(data):
+    assert decode(data) == "a = 'é'\n"
+
+
+def test_an_unquoted_version_keeps_its_digits():
+    assert parse_toml("python = 3.10\ndriver = 550.120", "f").data == {
+        "python": "3.10",
+        "driver": "550.120",
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ("\nl4t = 36.4.3", 'Write it as: l4t = "36.4.3"'),
+        ("\nos: ubuntu-22.04", 'Write it as: os = "ubuntu-22.04"'),
+        ("\ngpu = \u201cV100\u201d", "curly quotes"),
+    ],
+)
+def test_a_syntax_error_gives_the_line_and_the_cure(text, fix):
+    with pytest.raises(InputError, match=r"f\.toml, line 2") as caught:
+        parse_toml(text, "f.toml")
+    assert fix in caught.value.findings[0].fix
+
+
+def test_an_unknown_key_gets_its_place_and_the_nearest_match():
+    document = parse_toml("[[rows]]\npython = 1\n[[rows]]\n\npyhton = 1\n", "f.toml")
+    with pytest.raises(InputError, match=r"f\.toml, line 5, rows\[2\]\.pyhton.*`python`"):
+        document.rows("rows")[1].only(["python"])
+
+
+def test_a_file_past_the_limit_is_refused():
+    Path("big").write_bytes(b"#" * (2**20 + 1))
+    with pytest.raises(InputError, match="limit of 1 MiB"):
+        read_text(Path("big"), 2**20)
+
+
+def test_deep_nesting_is_an_input_error():
+    with pytest.raises(InputError):
+        parse_toml("a = " + "[" * 100_000, "f")
+
+
+@given(st.binary(max_size=60) | st.text("ab=[]\"'\n.1 {},#", max_size=30).map(str.encode))
+def test_any_bytes_give_a_table_or_an_input_error(data):
+    with contextlib.suppress(InputError):
+        assert isinstance(parse_toml(decode(data), "f").data, dict)

@@ -1,0 +1,32 @@
+import sys
+
+import pytest
+
+from envgen import process
+from envgen.errors import OutsideError
+
+SLEEP = [sys.executable, "-c", "import time; time.sleep(60)"]
+
+
+def test_a_failure_quotes_the_program():
+    finished = process.run([sys.executable, "-c", "import sys; sys.exit(input())"], stdin="oh no")
+    with pytest.raises(OutsideError, match="status 1:\noh no"):
+        finished.checked()
+
+
+def test_a_missing_program_is_named():
+    with pytest.raises(OutsideError, match="Cannot run no-such-program"):
+        process.run(["no-such-program"])
+
+
+def test_a_program_past_its_time_is_stopped():
+    with pytest.raises(OutsideError, match="did not finish"):
+        process.run(SLEEP, timeout=0.1)
+
+
+def test_the_check_of_a_slow_program_can_end_it():
+    def check():
+        raise OutsideError("the index is down")
+
+    with pytest.raises(OutsideError, match="the index is down"):
+        process.run(SLEEP, when_slow=(0.05, check))
