@@ -1,0 +1,140 @@
+"""`envgen export`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from envgen.cli import options
+from envgen.cli.output import Report, progress, reporting, wrapped
+from envgen.document import MEBIBYTE
+from envgen.errors import InputError
+from envgen.files import write_atomically
+from envgen.install.current import refuse_stale
+from envgen.lock.exports import FORMATS, Exported, Order, export, is_exported
+from envgen.lock.project import Lock, open_lock
+from envgen.manifest.arguments import MACHINE_KEYS, given
+from envgen.prose import counted, listed
+from envgen.solve.backend import Session
+
+WHEELHOUSE = "wheelhouse"
+_IMAGES = ("dockerfile", "apptainer")
+
+
+@click.command("export")
+@click.argument("requirements", nargs=-1, metavar="[REQ]...")
+@click.option(
+    "-f",
+    "--format",
+    "kind",
+    required=True,
+    type=click.Choice([*FORMATS, WHEELHOUSE], case_sensitive=False),
+    metavar="FORMAT",
+    help=f"{listed([*FORMATS, WHEELHOUSE], 'or')}.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="Default: standard output; for a wheelhouse, wheelhouse-TARGET.",
+)
+@options.target_option
+@options.manifest_option
+@click.option("--base-image", metavar="NAME", help="For dockerfile and apptainer: your own.")
+@click.option("--force", is_flag=True, help="Overwrite a file that envgen did not write.")
+@click.option("--offline", is_flag=True, help="Use only the cache.")
+@click.option("--allow-stale", is_flag=True, help="Use a lock that the manifest has left behind.")
+@options.machine_options
+@options.build_options
+@reporting()
+def command(
+    kind: str,
+    output: Path | None,
+    target: str | None,
+    manifest: Path | None,
+    base_image: str | None,
+    force: bool,
+    offline: bool,
+    allow_stale: bool,
+    **described: Any,
+) -> Report:
+    """Write a target's lock for another tool, for a container, or for a machine with no network.
+
+    Only build-script needs no lock, and only it takes requirements and the flags that describe a
+    machine.
+
+    \b
+    Example:
+      envgen export -t desktop --format pylock -o pylock.toml
+      envgen export -t robot --format wheelhouse -o /media/stick/robot
+      envgen export --format build-script --jetson nano --jetpack 4.6
+    """
+    output = None if output is None or str(output) == "-" else output.expanduser()
+    if output and output.is_dir() and kind in FORMATS:
+        output /= FORMATS[kind].filename
+    if base_image and kind not in _IMAGES:
+        raise InputError(f"--base-image is for {listed(_IMAGES)}.", "Leave it out.")
+    if kind == "build-script":
+        return _deliver(kind, *_build_script(target, manifest, described), output, force)
+    if given(described):
+        raise InputError(
+            f"The format {kind} comes from a lock, which arguments cannot change.",
+            "Give them to `envgen lock`, or put them in the manifest; then export.",
+        )
+    lock = open_lock(manifest)
+    name = target or _only_one(list(lock.record.targets))
+    if not allow_stale:
+        refuse_stale(lock, name, manifest)
+    session = Session(lock.root, offline, progress=progress)
+    if kind == WHEELHOUSE:
+        return _wheelhouse(lock, name, output or Path(f"wheelhouse-{name}"), session)
+    folder = output.absolute().parent if output else Path.cwd()
+    solution = lock.record.target(name).solution
+    order = Order(lock.target(name), solution, session, folder, base_image or "")
+    return _deliver(kind, name, export(kind, order), output, force)
+
+
+def _only_one(names: list[str]) -> str:
+    if len(names) != 1:
+        raise InputError("Which target?", f"Name one with -t: {listed(names, 'or')}.")
+    return names[0]
+
+
+def _build_script(
+    name: str | None, manifest: Path | None, described: dict[str, Any]
+) -> tuple[str, Exported]:
+    from envgen.lock.build_script import build_script
+
+    has_machine = any(key in given(described) for key in MACHINE_KEYS)
+    if name is None and not has_machine and (found := options.optional_manifest(manifest)):
+        name = _only_one(list(found.targets))
+    target = options.chosen_target(name, manifest, described)
+    return target.name, Exported(build_script(target))
+
+
+def _deliver(kind: str, name: str, exported: Exported, output: Path | None, force: bool) -> Report:
+    data: dict[str, object] = {"format": kind, "target": name}
+    if output is None:
+        data |= {"path": None, "text": exported.text}
+        return Report(exported.text, data, exported.findings, is_file=True)
+    if output.exists() and not output.is_file():
+        raise InputError(f"{output} is no plain file.", "Leave out -o, and redirect the output.")
+    if output.exists() and not force and not is_exported(output):
+        fix = "Name another file with -o, or add --force."
+        raise InputError(f"{output} exists, and envgen did not write it.", fix)
+    write_atomically(output, exported.text, executable=exported.text.startswith("#!"))
+    return Report(f"Wrote {output}", data | {"path": str(output)}, exported.findings)
+
+
+def _wheelhouse(lock: Lock, name: str, folder: Path, session: Session) -> Report:
+    from envgen.cli.progress_bar import download_meter
+    from envgen.install.fetch import Fetcher
+    from envgen.install.wheelhouse import make_wheelhouse
+
+    fetcher = Fetcher(lock.target(name), session, download_meter())
+    made = make_wheelhouse(folder, lock.record.target(name).solution, fetcher)
+    size = f"{counted(len(made.files), 'file')}, {made.size / MEBIBYTE:.1f} MiB"
+    text = wrapped(f"Wrote {folder} ({size}). Copy it to {name}, and run there:")
+    data = {"format": WHEELHOUSE, "target": name, "path": str(folder), "files": list(made.files)}
+    return Report(f"{text}\n  sh install.sh [DIR]", data, made.findings)

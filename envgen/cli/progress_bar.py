@@ -1,0 +1,54 @@
+"""Showing downloads on standard error: bars on a terminal, and a line for each file in a log."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from envgen.cli.output import progress
+from envgen.net.downloads import Meter, Progress
+
+_NAME_COLUMNS = 34
+
+
+def download_meter() -> Meter:
+    return _Bars().show if sys.stderr.isatty() else _line
+
+
+@contextmanager
+def _line(filename: str) -> Iterator[Progress]:
+    progress(f"Downloading {filename}")
+    yield lambda done, total: None
+
+
+class _Bars:
+    """On screen only while something downloads, so that other output never meets them."""
+
+    def __init__(self) -> None:
+        from rich import progress as rich
+        from rich.console import Console
+
+        self._lock = threading.Lock()
+        self._display = rich.Progress(
+            rich.TextColumn("{task.description}", markup=False),
+            rich.BarColumn(14),
+            rich.DownloadColumn(),
+            rich.TransferSpeedColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+
+    @contextmanager
+    def show(self, filename: str) -> Iterator[Progress]:
+        display = self._display
+        with self._lock:
+            task = display.add_task(filename[:_NAME_COLUMNS], total=None)
+            display.start()
+        try:
+            yield lambda done, total: display.update(task, completed=done, total=total)
+        finally:
+            with self._lock:
+                display.remove_task(task)
+                if not display.tasks:
+                    display.stop()

@@ -1,0 +1,148 @@
+"""`envgen sync`."""
+
+import os
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from envgen.cli import options
+from envgen.cli.output import Report, progress, reporting, wrapped
+from envgen.lock.changes import Change
+from envgen.lock.project import open_lock
+from envgen.prose import counted
+
+if TYPE_CHECKING:
+    from envgen.diagnose.environment import Examination
+
+_RUN_SECONDS = 600  # a first import on a small board, with nothing compiled yet
+
+
+@click.command("sync")
+@click.option(
+    "--prefix",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The environment. Default: .venv in the project's folder.",
+)
+@options.target_option
+@options.manifest_option
+@click.option("--python", metavar="PROGRAM", help="The Python for a new venv. Also: PYTHON.")
+@click.option("--recreate", is_flag=True, help="Delete the environment and make it anew.")
+@click.option("--keep-extras", is_flag=True, help="Leave packages that the lock does not have.")
+@click.option("--run", is_flag=True, help="End with a real import, a matmul and nms.")
+@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@click.option("--offline", is_flag=True, help="Use only the cache.")
+@click.option("--allow-stale", is_flag=True, help="Use a lock that the manifest has left behind.")
+@click.option("--skip-checks", is_flag=True, help="Install a target that cannot run here.")
+@reporting()
+def command(
+    prefix: Path | None,
+    target: str | None,
+    manifest: Path | None,
+    python: str | None,
+    run: bool,
+    allow_stale: bool,
+    **flags: bool,
+) -> Report:
+    """Make an environment equal to a target's lock, then check it as doctor does.
+
+    Without -t, it takes the target that fits this machine. A pip target gets a venv, and a conda
+    target a conda environment, for which no conda is needed. Packages that the lock does not have
+    are removed.
+
+    \b
+    Example:
+      envgen sync
+      envgen sync -t cluster --prefix ~/envs/train --run
+    """
+    from envgen.cli.progress_bar import download_meter
+    from envgen.diagnose.environment import examine
+    from envgen.host.describe import describe
+    from envgen.host.probe import this_machine
+    from envgen.install.current import refuse_stale
+    from envgen.install.sync import SyncOptions, choose_target, sync
+    from envgen.matrix.load import load_matrix
+
+    lock = open_lock(manifest)
+    place = Path(os.path.abspath(prefix.expanduser() if prefix else lock.root / ".venv"))  # noqa: PTH100
+    first = target or min(lock.record.targets, default="")
+    catalog = (lock.target(first).matrix if first else load_matrix()).catalog
+    here = describe(this_machine(catalog), catalog)
+    name = target or choose_target(lock, here, place)
+    if not allow_stale:
+        refuse_stale(lock, name, manifest)
+    flags["skip_checks"] |= bool(os.environ.get("ENVGEN_SKIP_CHECKS"))
+    how = SyncOptions(python or os.environ.get("PYTHON", ""), **flags)
+    done = sync(lock, name, place, here, how, progress, download_meter())
+
+    locked = lock.record.target(name)
+    rows = {"Target": name, "Environment": f"{place}{' (new)' * done.created}"}
+    rows |= _change_rows(done.changes, dry_run=how.dry_run)
+    data = {
+        "target": name,
+        "prefix": str(place),
+        "python": locked.solution.python,
+        "created": done.created,
+        "packages": locked.solution.versions(),
+        "changes": [
+            {"name": each.name, "before": each.before or None, "after": each.after or None}
+            for each in done.changes
+        ],
+    }
+    if how.dry_run:
+        return Report(_text(rows), data, done.findings)
+    progress("Checking the environment")
+    matrix, seconds = lock.target(name).matrix, _RUN_SECONDS if run else None
+    found = examine(place, locked=locked, matrix=matrix, run_for=seconds)
+    findings = [*done.findings, *found.findings]
+    if how.keep_extras:
+        asked_for = ("lock-drift", "warning")
+        findings = [
+            replace(f, severity="note") if (f.code, f.severity) == asked_for else f
+            for f in findings
+        ]
+    text = _text(rows | _check_rows(found))
+    if all(finding.severity != "error" for finding in findings):
+        text += f"\n\nReady. Activate it with:\n  {_activation(place, bool(locked.solution.conda))}"
+    return Report(text, data | {"ran": list(found.ran)}, findings)
+
+
+def _change_rows(changes: tuple[Change, ...], *, dry_run: bool) -> dict[str, str]:
+    groups: dict[str, list[str]] = {"Add": [], "Change": [], "Reinstall": [], "Remove": []}
+    for each in sorted(changes, key=lambda change: change.name):
+        if each.before and each.after and each.before != each.after:
+            groups["Change"].append(f"{each.name} {each.before} -> {each.after}")
+        else:
+            verb = "Remove" if not each.after else "Reinstall" if each.before else "Add"
+            groups[verb].append(f"{each.name} {each.after or each.before}")
+    rows = {}
+    for verb, items in groups.items():
+        title = f"To {verb.lower()}" if dry_run else f"{verb.removesuffix('e')}ed"
+        # No-break spaces keep a name and its version on one line.
+        rows[title] = ", ".join(item.replace(" ", "\xa0") for item in items)
+    return rows if changes else {"Changes": "none; it equals the lock"}
+
+
+def _check_rows(found: "Examination") -> dict[str, str]:
+    return {"Checked": counted(found.extensions, "compiled module"), "Ran": ", ".join(found.ran)}
+
+
+def _text(rows: dict[str, str]) -> str:
+    lines = [wrapped(text, f"{title:13}", " " * 13) for title, text in rows.items() if text]
+    return "\n".join(lines).replace("\xa0", " ")
+
+
+def _activation(prefix: Path, is_conda: bool) -> str:
+    near = prefix.relative_to(Path.cwd()) if prefix.is_relative_to(Path.cwd()) else prefix
+    if sys.platform == "win32":
+        return f'conda activate "{prefix}"' if is_conda else str(near / "Scripts" / "activate")
+    if is_conda:
+        path = shlex.quote(str(prefix / "bin"))
+        return (
+            f'conda activate {shlex.quote(str(prefix))}\nor, without conda:\n  PATH={path}:"$PATH"'
+        )
+    return f". {shlex.quote(str(near / 'bin' / 'activate'))}"

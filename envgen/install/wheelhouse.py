@@ -1,0 +1,167 @@
+"""A folder with every file of a target, and an installer that needs no network."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from envgen.diagnose.environment import disk
+from envgen.errors import InputError
+from envgen.files import PARTIAL_SUFFIX, write_atomically, writing
+from envgen.findings import Finding
+from envgen.install.fetch import Fetcher, unhashed_among
+from envgen.install.micromamba import in_install_order, micromamba_for
+from envgen.install.sources import Source, build_tools, source_of
+from envgen.install.venv import seed_names
+from envgen.lock.install_sh import FILENAME as INSTALLER
+from envgen.lock.requirements_txt import entries, headline
+from envgen.lock.wheelhouse_sh import Contents, Local, wheelhouse_script
+from envgen.net.downloads import sha256_of
+from envgen.solve.concurrency import in_parallel
+from envgen.solve.solution import File, Pin, Solution
+
+SUMS = "SHA256SUMS"
+_IGNORE = "# Written by envgen: a wheelhouse is not for committing.\n*\n"
+
+
+@dataclass(frozen=True, slots=True)
+class Wheelhouse:
+    files: tuple[str, ...]
+    size: int
+    findings: tuple[Finding, ...]
+
+
+def make_wheelhouse(folder: Path, solution: Solution, fetcher: Fetcher) -> Wheelhouse:
+    """An earlier one in `folder` is updated. It stays as it was until every file is at hand."""
+    _refuse_foreign(folder)
+    with tempfile.TemporaryDirectory(prefix="envgen-") as temporary:
+        packing = _Packing(solution, fetcher, Path(temporary))
+        packing.gather()
+        _fill(folder, packing.files, packing.hashes)
+    names = tuple(sorted([*packing.files, SUMS]))
+    size = sum((folder / name).stat().st_size for name in names)
+    return Wheelhouse(names, size, tuple(packing.findings))
+
+
+class _Packing:
+    def __init__(self, solution: Solution, fetcher: Fetcher, scratch: Path) -> None:
+        self.solution, self.fetcher, self.scratch = solution, fetcher, scratch
+        self.files: dict[str, Path] = {}  # by their path in the wheelhouse
+        self.hashes: dict[str, str] = {}
+        self.findings: list[Finding] = list(unhashed_among(solution.pins))
+
+    def gather(self) -> None:
+        target, pins = self.fetcher.target, self.solution.pins
+        wheels = [pin for pin in pins if pin.files and not pin.is_sdist]
+        named = in_parallel(self._wheels, [pin for pin in wheels if not (pin.url or pin.path)])
+        local = in_parallel(self._own_wheel, [pin for pin in wheels if pin.url or pin.path])
+        for pin in (pin for pin in pins if pin not in wheels):
+            packed = self._source(source_of(pin, self.fetcher, self.scratch))
+            local += [packed] * (not pin.tag)
+        contents = Contents(bool(named), local)
+        if self.solution.conda:
+            self._conda()
+        else:
+            contents = self._with_seeds(contents)
+        if named:
+            text = headline(target, self.solution) + entries(tuple(named), hashes=True)
+            self._add_text("requirements.txt", text)
+        self._add_text(INSTALLER, wheelhouse_script(target, self.solution, contents))
+
+    def _wheels(self, pin: Pin) -> Pin:
+        """All that the target accepts: install.sh also admits a machine with an older glibc."""
+        paths = [self._add("wheels", self.fetcher.file(pin, file)) for file in pin.files]
+        files = tuple(File(Path(path).name, self.hashes[path]) for path in paths)
+        return replace(pin, files=files, source="", index="")
+
+    def _own_wheel(self, pin: Pin) -> Local:
+        path = self._add("wheels", self.fetcher.file(pin, pin.files[0]))
+        return Local(pin, path, self.hashes[path])
+
+    def _source(self, source: Source) -> Local:
+        pin = source.pin
+        path = self._add("wheels" if source.is_wheel else f"sources/{pin.name}", source.file)
+        if not source.is_wheel:
+            # What is compiled against torch is built with the lock's own packages.
+            for tool in () if pin.tag else build_tools(source, self.solution, self.fetcher):
+                for file in tool.files:
+                    self._add("tools", self.fetcher.file(tool, file))
+            message = f"{pin.name} has no wheel, so the installer builds it on the target."
+            fix = "If it holds compiled code, the target needs a compiler and Python's headers."
+            self.findings.append(Finding("builds-from-source", "note", message, fix))
+        return Local(pin, path, self.hashes[path], source.subdirectory)
+
+    def _with_seeds(self, contents: Contents) -> Contents:
+        """JetPack's and Debian's Python cannot make a pip without the network."""
+        python = self.solution.python
+        interpreter = self.fetcher.target.interpreter(python)
+        found = {name: self.fetcher.newest_wheel(name, interpreter) for name in seed_names(python)}
+        paths = {name: self._add("tools", wheel) for name, wheel in found.items() if wheel}
+        if "pip" not in paths:
+            message = "The index has no pip, so the target's Python must bring its own."
+            fix = f"There: sudo apt-get install python{python}-venv"
+            self.findings.append(Finding("program-missing", "warning", message, fix))
+        return replace(contents, pip_wheel=paths.get("pip", ""), seeds=tuple(paths))
+
+    def _conda(self) -> None:
+        pins = in_install_order(self.solution.conda)
+        paths = in_parallel(lambda p: self._add(f"conda/{p.subdir}", self.fetcher.package(p)), pins)
+        self._add_text("conda/order.txt", "".join(f"{path}\n" for path in paths))
+        if program := micromamba_for(self.fetcher, self.scratch):
+            self._add("tools", program)
+        else:
+            message = "conda-forge has no micromamba for the target, so the wheelhouse has none."
+            fix = "Put micromamba, mamba or conda on the target's PATH."
+            self.findings.append(Finding("program-missing", "warning", message, fix))
+
+    def _add(self, folder: str, file: Path) -> str:
+        path = f"{folder}/{file.name}"
+        self.files[path], self.hashes[path] = file, sha256_of(file)
+        return path
+
+    def _add_text(self, path: str, text: str) -> None:
+        file = self.scratch / f".{Path(path).name}"
+        file.write_bytes(text.encode())
+        file.chmod(0o755 if text.startswith("#!") else 0o644)
+        self.files[path], self.hashes[path] = file, sha256_of(file)
+
+
+def _refuse_foreign(folder: Path) -> None:
+    is_free = not os.path.lexists(folder) or (folder.is_dir() and not any(folder.iterdir()))
+    if not is_free and disk.text(folder / ".gitignore") != _IGNORE:
+        raise InputError(
+            f"{folder} exists, and is no wheelhouse of envgen's.", "Name a new folder with -o."
+        )
+
+
+def _fill(folder: Path, files: Mapping[str, Path], hashes: Mapping[str, str]) -> None:
+    """The list of sums comes last, so the installer refuses what an interrupted run leaves."""
+    write_atomically(folder / ".gitignore", _IGNORE)
+    earlier = [line.partition("  ")[2] for line in disk.text(folder / SUMS).splitlines()]
+    with writing(folder):
+        for name in set(earlier) - files.keys():
+            path = folder / name
+            if path.is_file() and path.parent.resolve().is_relative_to(folder.resolve()):
+                path.unlink()
+        for name, source in files.items():
+            path = folder / name
+            if not path.is_file() or sha256_of(path) != hashes[name]:
+                _place(source, path)
+        for kind in ("wheels", "tools"):  # pip warns of a folder that is missing
+            (folder / kind).mkdir(exist_ok=True)
+    write_atomically(folder / SUMS, "".join(f"{hashes[name]}  {name}\n" for name in sorted(files)))
+
+
+def _place(source: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}{PARTIAL_SUFFIX}")
+    try:
+        shutil.copyfile(source, partial)
+        with contextlib.suppress(OSError):  # a memory stick may know no modes
+            shutil.copymode(source, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,35 @@
+"""Taking a pin's address apart."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import parse_qs, urlsplit
+
+from envgen.errors import InputError
+from envgen.solve.solution import Pin
+
+
+@dataclass(frozen=True, slots=True)
+class GitOrigin:
+    repository: str  # as the user wrote it, `${TOKEN}` included
+    commit: str
+    subdirectory: str
+
+
+def git_origin(pin: Pin) -> GitOrigin | None:
+    if not pin.url.startswith("git+"):
+        return None
+    parts = re.fullmatch(r"git\+(\w+://[^#]+)@([0-9a-f]{7,64})(#.*)?", pin.url)
+    if parts is None:
+        message = f"The lock names no commit of {pin.name}: {pin.url}"
+        raise InputError(message, f"Run `envgen lock -P {pin.name}`.")
+    return GitOrigin(parts[1], parts[2], subdirectory_of(pin.url))
+
+
+def subdirectory_of(url: str) -> str:
+    """Where in a repository or an archive the project lies."""
+    return parse_qs(urlsplit(url).fragment).get("subdirectory", [""])[0]
+
+
+def variables_in(pin: Pin) -> list[str]:
+    """The environment variables that its address takes a login from."""
+    return re.findall(r"\$\{(\w+)\}", pin.url, re.ASCII)
