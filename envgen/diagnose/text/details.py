@@ -140,16 +140,19 @@ def soname_jetpacks(scene: Scene) -> str:
 
 def jetpack_lacks_soname(scene: Scene) -> bool:
     """Whether this JetPack, or every one that this module last ran, has another number of it."""
-    jetpack = host_of(scene).jetpack if scene["jetson"] else None
+    host = host_of(scene)
+    jetpack = host.jetpack
     if jetpack is None or not (scene["soname_cuda"] or (scene["soname_cudnn"] and jetpack.cudnn)):
         return False
-    return not _holds(scene, str(jetpack.cuda), jetpack.cudnn)
+    return not _holds(scene, str(host.cuda), jetpack.cudnn)
 
 
 def jetpack_stack(scene: Scene) -> str:
-    jetpack = host_of(scene).jetpack
-    if jetpack is None:
+    host = host_of(scene)
+    if (jetpack := host.jetpack) is None:
         return ""
+    if host.stated.cuda and scene["soname_cuda"]:
+        return f"the board has CUDA {host.cuda}"
     has = f"cuDNN {jetpack.cudnn}" if scene["soname_cudnn"] else f"CUDA {jetpack.cuda}"
     return f"{jetpack}{'' if scene['jetpack'] else ', the newest for this module,'} has {has}"
 

@@ -76,13 +76,18 @@ def _matches(text: str) -> list[_Match]:
 
 def _in_passage(rule: Rule, passage: Passage) -> Iterator[_Match]:
     """The fullest wording comes first in a rule, so its match is the one that is kept."""
-    for wording in rule.wordings:
-        if wording.may_be_in(passage.squeezed):
-            hits = list(islice(wording.find(passage.unwrapped), _HITS_IN_PASSAGE))
-            for hit in hits or islice(wording.find(passage.glued), 1):
-                before = hit.string[max(0, hit.start() - _BEFORE) : hit.start()]
-                around = {"text": passage.unwrapped, "before": before, "match": hit[0]}
-                yield _Match(rule, passage.start + hit.start(), around | hit.groupdict(""))
+    for wording in (w for w in rule.wordings if w.may_be_in(passage.squeezed)):
+        line = passage.unwrapped
+        if not (hits := list(islice(wording.find(line), _HITS_IN_PASSAGE))):
+            line = passage.glued
+            hits = list(islice(wording.find(line), 1))
+        for hit in hits:
+            around = {
+                "text": passage.unwrapped,
+                "before": line[max(0, hit.start - _BEFORE) : hit.start],
+                "match": line[hit.start : hit.end],
+            }
+            yield _Match(rule, passage.start + hit.start, {**around, **hit.details})
 
 
 def _judge(match: _Match, scene: Scene) -> Iterator[Finding]:

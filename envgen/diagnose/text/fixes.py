@@ -3,7 +3,7 @@
 from envgen.diagnose import remedies
 from envgen.diagnose.text.machine import host_of
 from envgen.diagnose.text.scene import Scene
-from envgen.matrix.model import cuda_of
+from envgen.matrix.model import Cap, cuda_of
 from envgen.prose import listed
 
 
@@ -94,8 +94,22 @@ def mkl_cap(scene: Scene) -> object:
     return next((c.requirement for c in scene.matrix.caps if c.requirement.name == "mkl"), None)
 
 
+def _cued_cap(scene: Scene) -> Cap | None:
+    return next((row for row in scene.matrix.caps if scene["cap_cue"] in row.reason), None)
+
+
+def cap(scene: Scene) -> object:
+    return (row := _cued_cap(scene)) and row.requirement
+
+
+def cap_reason(scene: Scene) -> object:
+    row = _cued_cap(scene)
+    return row and (f"{row.feature} fails, as {row.reason}" if row.feature else row.reason)
+
+
 REASONS = (
     *(needed_gcc, upgrade_libstdcxx, preload_libstdcxx, fetch_libstdcxx),
     *(older_build_or_container, clear_execstack, supplier, install_library, clear_library_path),
     *(other_libraries, preload_library, match_companion, downgrade_numpy, numpy_caps, mkl_cap),
+    *(cap, cap_reason),
 )

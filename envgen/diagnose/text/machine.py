@@ -11,14 +11,14 @@ from envgen.host.describe import FactError, derive
 from envgen.host.facts import Facts, read_facts
 from envgen.host.model import Host
 
-_SEEN = ("arch", "os", "glibc", "python", "jetson", "l4t", "jetpack", "gpu", "driver")
+SEEN = ("arch", "os", "glibc", "python", "jetson", "l4t", "jetpack", "gpu", "driver")
 
 
 def host_of(scene: Scene) -> Host:
     """The user's facts, and those of the text that do not contradict them."""
     catalog, facts = scene.matrix.catalog, scene.told.facts
     host = derive(facts, catalog)
-    for key in _SEEN:
+    for key in SEEN:
         if (seen := scene[f"seen_{key}"]) and not getattr(host.stated, key):
             with suppress(InputError, FactError):
                 value = getattr(read_facts(Table({key: seen}, ""), catalog), key)
@@ -73,7 +73,7 @@ def jetson(scene: Scene) -> bool:
         return True
     if facts.arch == "x86_64" or facts.gpu or facts.driver:
         return False
-    return any(scene[f"seen_{key}"] for key in ("tegra", "jetson", "jetpack", "l4t"))
+    return bool(scene["seen_tegra"] or scene["seen_jetson"] or scene["seen_l4t"])
 
 
 def jetpack(scene: Scene) -> object:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-PASSAGE_SIZE = 24_000
+PASSAGE_SIZE = 48_000
 OVERLAP = 6_000  # more than the longest message, so that each lies whole in one passage
 _NARROWEST_TERMINAL = 40
 
@@ -62,7 +62,7 @@ def passages(text: str) -> Iterator[Passage]:
 
 def plain(text: str) -> str:
     """Quotes go altogether, since editors and forums turn each kind into any other."""
-    return " ".join(_QUOTES.sub("", text).split())
+    return " ".join(_QUOTES.sub("", text).replace("===", "==").split())
 
 
 def squeezed(text: str) -> str:

@@ -3,49 +3,62 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 
 from envgen.diagnose.text.passages import plain, squeezed
 
-_HOLE = re.compile(r"(\{\w+\}| ?\.\.\. ?)")
-_GAP = ".{0,600}?"
-_OPEN_START = re.compile(rf"(?:^|{re.escape(_GAP)})(?=\(\?P<)")
-_WORD_START = r"(?<![\w.+%-])"
+GAP_LIMIT = 600
+_REACH = GAP_LIMIT + 3000  # a gap, and the longest part that can follow it
+_GAP = "..."
+_HOLE = re.compile(r"\{(\w+)\}")
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    start: int
+    end: int
+    details: Mapping[str, str]
 
 
 @dataclass(frozen=True, slots=True)
 class Wording:
     text: str
-    cues: tuple[str, ...]  # its fixed parts, squeezed, the longest first
+    cues: tuple[str, ...]  # its fixed words, squeezed, the longest first
     shapes: Mapping[str, str] = field(repr=False, compare=False)
 
     @classmethod
     def of(cls, text: str, shapes: Mapping[str, str]) -> "Wording":
         """`shapes` holds the pattern of each detail that may stand in braces."""
-        pieces = _HOLE.split(text)
-        for hole in pieces[1::2]:
-            if hole.startswith("{") and hole[1:-1] not in shapes:
-                raise ValueError(f"no detail is called {hole}")
-        cues = sorted(filter(None, map(squeezed, pieces[::2])), key=len, reverse=True)
-        return cls(text, tuple(cues), shapes)
+        if unknown := [name for name in _HOLE.findall(text) if name not in shapes]:
+            raise ValueError(f"no detail is called {unknown[0]}")
+        fixed = squeezed(_HOLE.sub(_GAP, text).replace(_GAP, "\0")).split("\0")
+        return cls(text, tuple(sorted(filter(None, fixed), key=len, reverse=True)), shapes)
 
     def may_be_in(self, squeezed_text: str) -> bool:
         """Quick, and spares compiling the patterns of all the errors that are not there."""
         return all(cue in squeezed_text for cue in self.cues)
 
-    def find(self, line: str) -> Iterator[re.Match[str]]:
-        pieces = _HOLE.split(plain(self.text))
+    def find(self, line: str) -> Iterator[Hit]:
+        """A gap ends where the next part first fits, so that no text can cause backtracking."""
+        first, *later = (self._pattern(part.strip()) for part in plain(self.text).split(_GAP))
+        for opening in first.finditer(line):
+            end, details = opening.end(), opening.groupdict()
+            for pattern in later:
+                found = pattern.search(line, end, end + _REACH)
+                if not found or found.start() > end + GAP_LIMIT:
+                    break
+                end, details = found.end(), details | found.groupdict()
+            else:
+                yield Hit(opening.start(), end, details)
+
+    def _pattern(self, part: str) -> re.Pattern[str]:
+        pieces = _HOLE.split(part)
+        start = "" if pieces[0] else self._word_start(pieces[1])
+        # Wrapping can swallow any space.
         pieces[::2] = (" ?".join(map(re.escape, fixed.split(" "))) for fixed in pieces[::2])
-        pieces[1::2] = (self._pattern_of(hole) for hole in pieces[1::2])
-        # Where no fixed words precede a detail, it must not begin in mid-word.
-        pattern = _OPEN_START.sub(lambda start: start[0] + _WORD_START, "".join(pieces))
-        return _compiled(pattern).finditer(line)
+        pieces[1::2] = (f"(?P<{name}>{self.shapes[name]})" for name in pieces[1::2])
+        return re.compile(start + "".join(pieces), re.IGNORECASE | re.ASCII)
 
-    def _pattern_of(self, hole: str) -> str:
-        name = hole[1:-1]
-        return f"(?P<{name}>{self.shapes[name]})" if hole.startswith("{") else _GAP
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE | re.ASCII)
+    def _word_start(self, name: str) -> str:
+        """Where no fixed words precede a detail, it must not begin in mid-word or mid-path."""
+        is_path = re.fullmatch(self.shapes[name], "a/b")
+        return r"(?<![^ :()\[\],;])" if is_path else r"(?<![\w.+%-])"

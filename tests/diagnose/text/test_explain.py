@@ -82,6 +82,11 @@ def test_a_path_stays_text_in_a_command():
     assert "LD_PRELOAD='/x/$HOME&/libgomp.so'" in finding.fix
 
 
+def test_text_that_invites_backtracking_is_merely_unknown():
+    start = "which conflicts with any installable versions "
+    assert explain(start + "x is not installable because python_abi " * 500).verdict == "unknown"
+
+
 @settings(max_examples=150)
 @given(st.sampled_from(TEXTS), st.data())
 def test_damaged_text_never_breaks_a_rule(text, data):

@@ -1,9 +1,12 @@
 import re
+from pathlib import Path
 
 import pytest
 
+from envgen.diagnose import text
 from envgen.diagnose.codes import entries
 from envgen.diagnose.text.explain import reasons
+from envgen.diagnose.text.machine import SEEN
 from envgen.diagnose.text.rules import rulebook
 from envgen.diagnose.text.scene import SLOT
 from envgen.diagnose.text.wordings import Wording
@@ -29,8 +32,13 @@ def test_every_name_has_a_value():
     assert names_in_use() - known == set()
 
 
-def test_every_phrase_is_used_and_none_is_hidden():
-    assert set(BOOK.phrases) - names_in_use() == set()
+def test_every_value_is_used():
+    code = "".join(path.read_text() for path in Path(text.__file__).parent.glob("*.py"))
+    in_code = {*re.findall(r'scene\[["\'](\w+)', code), *(f"seen_{key}" for key in SEEN)}
+    assert {*BOOK.phrases, *BOOK.readings, *reasons()} - names_in_use() - in_code == set()
+
+
+def test_no_value_hides_another():
     assert set(BOOK.phrases) & {*BOOK.details, *BOOK.readings, *reasons()} == set()
     assert set(reasons()) & {*BOOK.details, *BOOK.readings} == set()
 
