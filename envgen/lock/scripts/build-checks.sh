@@ -96,11 +96,16 @@ print(re.match(r"\d+\.\d+\.\d+", torch.__version__).group(), torch.version.cuda 
     fi
 }
 
+# The nvcc on PATH may be a link or a wrapper, so ask it where its toolkit is.
+find_toolkit() {
+    has nvcc || { echo /usr/local/cuda && return; }
+    top=$(nvcc --dryrun -x cu -c /dev/null 2>&1 | sed -n 's/^#. TOP=//p')
+    [ -d "$top" ] || top=$(dirname "$(command -v nvcc)")/..
+    CDPATH='' cd "$top" && pwd
+}
+
 check_nvcc() {
-    if [ -z "${CUDA_HOME:-}" ]; then
-        CUDA_HOME=/usr/local/cuda
-        if has nvcc; then CUDA_HOME=$(dirname "$(dirname "$(command -v nvcc)")"); fi
-    fi
+    CUDA_HOME=${CUDA_HOME:-$(find_toolkit)}
     nvcc=$CUDA_HOME/bin/nvcc
     cuda=$("$nvcc" --version 2>/dev/null | sed -n 's/.*release \([0-9]*\.[0-9]*\).*/\1/p')
     wanted="CUDA $cuda_min to $cuda_max"

@@ -142,3 +142,4 @@ for package in $packages; do
 done
 write_row >"$work/wheels/matrix.toml"
 say "The wheels are in $work/wheels. Its matrix.toml describes them for 'envgen lock'."
+[ -n "${WHEEL_URL:-}" ] || say "Put the address where you serve them in place of files.example."
