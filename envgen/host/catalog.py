@@ -90,7 +90,7 @@ class Libstdcxx:
     cxxabi: Version
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Catalog:
     systems: Mapping[str, System]
     system_aliases: Mapping[str, str]

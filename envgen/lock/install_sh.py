@@ -67,7 +67,7 @@ def assemble(
         "set -eu\n",
         "".join(f"{name}={shlex.quote(value)}\n" for name, value in values.items()),
         "\n".join(["check_prerequisites() {", *checks, "}\n"]),
-        *map(_part, parts),
+        *map(script_part, parts),
         f"# ---- The steps ----\n\n{_START}",
         "".join(f"{step}\n" for step in steps),
     ]
@@ -106,7 +106,7 @@ def torch_test(solution: Solution) -> list[str]:
 
 
 @cache
-def _part(name: str) -> str:
+def script_part(name: str) -> str:
     return (Path(__file__).parent / "scripts" / name).read_text(encoding="utf-8")
 
 
@@ -151,6 +151,8 @@ def glibc_needed(solution: Solution) -> Version | None:
         own = [floor for file in pin.files if (floor := glibc_floor(file.name))]
         if own and len(own) == len(pin.files):
             floors.append(min(own))
+    declared = " ".join(spec for pin in solution.conda for spec in pin.depends)
+    floors += map(version, re.findall(r"__glibc ?>=(\d+\.\d+)", declared))
     return max(floors, default=None)
 
 

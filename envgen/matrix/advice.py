@@ -162,7 +162,7 @@ def _jetpack(trial: _Trial) -> Iterator[Change]:
 
 def _driver(trial: _Trial) -> Iterator[Change]:
     host, catalog = trial.host, trial.matrix.catalog
-    if host.driver is None:
+    if host.driver is None or not trial.with_facts(driver="9999"):
         return
     floors = {
         floor for cuda in catalog.cuda if (floor := lowest_driver(cuda, host.system, catalog))
@@ -174,7 +174,7 @@ def _driver(trial: _Trial) -> Iterator[Change]:
 
 
 def _ceiling(trial: _Trial) -> Iterator[Change]:
-    if not trial.host.stated.cuda:
+    if not trial.host.stated.cuda or not trial.with_facts(cuda="99.0"):
         return
     for cuda in sorted(c for c in trial.matrix.catalog.cuda if c > version(trial.host.stated.cuda)):
         if build := trial.with_facts(cuda=str(cuda)):

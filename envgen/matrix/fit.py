@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -94,6 +95,7 @@ def gpu_obstacles(build: Build, host: Host, matrix: Matrix) -> Iterator[Obstacle
         yield Obstacle("gpu", "gpu-unsupported", f"has no kernels for {listed(lacking, 'or')}")
 
 
+@cache
 def lowest_driver(cuda: Version | None, system: str, catalog: Catalog) -> Version | None:
     """Of a CUDA newer than the matrix, that is still known: it is its major's."""
     if cuda is None:
@@ -107,6 +109,7 @@ def driver_meets(driver: Version, floor: Version) -> bool:
     return driver.release >= floor.release[: len(driver.release)]
 
 
+@cache
 def serves(compiled: tuple[Version, ...], gpu: Version, catalog: Catalog) -> bool:
     """Kernels run on higher minors of their major, but a Jetson's GPU is a kind of its own."""
     return gpu in compiled or (

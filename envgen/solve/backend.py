@@ -13,7 +13,6 @@ from envgen.solve.concurrency import Memo
 from envgen.solve.solution import Solution
 
 Bounds = Mapping[str, SpecifierSet]
-ANY_VERSION = "*"  # in `Attempt.expected`
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +50,6 @@ class Attempt:
     stand_ins: Mapping[str, tuple[str, ...]]
     bounds: Bounds = field(default_factory=dict)  # parity's, on packages that are present
     preferred: Mapping[str, str] = field(default_factory=dict)
-    # A solution at these versions is known to be right, so the cache alone may be tried first.
-    expected: Mapping[str, str] = field(default_factory=dict)
 
 
 class ConflictError(Exception):
@@ -74,6 +71,9 @@ class ConflictError(Exception):
 class Backend(Protocol):
     def solve(self, attempt: Attempt) -> Solution:
         """Raises `ConflictError`. The caller fills in `Solution.torch`."""
+
+    def is_unhindered(self, attempt: Attempt, solution: Solution) -> bool:
+        """Whether it is plain, at little cost, that the build held no other package back."""
 
     def limit_on(self, name: str, wanted: str, python: str) -> str:
         """Which fact of the machine rules that version out, such as `Python 3.6`; else empty."""

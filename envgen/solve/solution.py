@@ -6,6 +6,7 @@ from functools import cache
 from packaging.version import Version
 
 from envgen.findings import Finding
+from envgen.matrix.conda_names import load_conda_names
 from envgen.matrix.model import FAMILY, cuda_of
 from envgen.versions import release_of, version
 
@@ -13,6 +14,7 @@ from envgen.versions import release_of, version
 @cache
 def comparable(name: str, number: str) -> Version:
     """What parity compares: no local suffix, and of the torch family only the release numbers."""
+    number = load_conda_names().shortened(name, number)
     return release_of(number) if name in FAMILY else version(version(number).public)
 
 

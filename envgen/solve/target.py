@@ -1,7 +1,6 @@
 """Solving one target: going down its ranked builds until the other requirements accept one."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
@@ -16,7 +15,7 @@ from envgen.matrix.model import FAMILY, Build
 from envgen.matrix.pick import notes_on, why_not_newer
 from envgen.matrix.select import pythons_for, rank, tier
 from envgen.matrix.wish import Wish
-from envgen.solve.backend import ANY_VERSION, Attempt, Backend, Bounds, ConflictError, Earlier
+from envgen.solve.backend import Attempt, Backend, Bounds, ConflictError, Earlier
 from envgen.solve.solution import Solution, Torch
 from envgen.versions import release_of, version
 
@@ -65,16 +64,11 @@ class TargetSolver:
         """Learn which of the family the requirements need, and which release they go with.
 
         Left to fit a pinned torch, a resolver would rather take a package back by years. `likely`
-        is solved first because it is usually right, and then the survey needs no network.
+        is solved first because it is usually right, and then no survey is needed.
         """
-        expected: dict[str, str] = {}
-        if likely is not None:
-            with suppress(ConflictError):
-                expected = self.choose(likely).versions() | dict.fromkeys(FAMILY, ANY_VERSION)
-            only_family = all(line in FAMILY for line in self.target.settings.requirements)
-            if expected and (only_family or self.standing(likely)[0]):
-                return
-        self._surveyed = self._survey(expected)
+        if likely is not None and self._settles(likely):
+            return
+        self._surveyed = self._survey()
         pulled = {n: v for n, v in self._surveyed.versions().items() if n in FAMILY}
         self._ceilings = {name: release_of(number) for name, number in pulled.items()}
         if pulled.keys() - self.wish.names:
@@ -101,8 +95,7 @@ class TargetSolver:
         choice = self._choices[release]
         attempt = self._attempt(choice.build, choice.solution.python)
         preferred = {name: number for name, number in hope.items() if name not in FAMILY}
-        expected = preferred | dict.fromkeys(FAMILY, ANY_VERSION)
-        return self._solve(replace(attempt, bounds=bounds, preferred=preferred, expected=expected))
+        return self._solve(replace(attempt, bounds=bounds, preferred=preferred))
 
     def failure(self) -> EnvgenError:
         """Why no release is left."""
@@ -126,6 +119,14 @@ class TargetSolver:
             findings.append(Finding("fact-assumed", "warning", message, "State `os` or `glibc`."))
         torch = self._torch(build, solution) if build else None
         return replace(solution, torch=torch, findings=tuple(findings))
+
+    def _settles(self, release: Version) -> bool:
+        try:
+            solution = self.choose(release)
+        except ConflictError:
+            return False
+        attempt = self._attempt(self._choices[release].build, solution.python)
+        return self.standing(release)[0] or self.backend.is_unhindered(attempt, solution)
 
     def _ranked(self) -> tuple[Build, ...]:
         target = self.target
@@ -151,11 +152,11 @@ class TargetSolver:
 
     def _first_that_solves(self, release: Version | None) -> _Choice:
         if release is None:
-            return _Choice(None, self._surveyed or self._survey({}))
+            return _Choice(None, self._surveyed or self._survey())
         conflicts: list[ConflictError] = []
         for build in self.builds_of(release):
             try:
-                return _Choice(build, self._on_best_python(build, {}))
+                return _Choice(build, self._on_best_python(build))
             except ConflictError as conflict:
                 conflicts.append(conflict)
                 # Variants of one release ask the same of other packages; only absence differs.
@@ -163,21 +164,18 @@ class TargetSolver:
                     break
         raise conflicts[-1] if conflicts[0].finding.code == "no-build" else conflicts[0]
 
-    def _survey(self, expected: Mapping[str, str]) -> Solution:
+    def _survey(self) -> Solution:
         try:
-            return self._on_best_python(None, expected)
+            return self._on_best_python(None)
         except ConflictError as conflict:
             raise self._error(conflict) from None
 
-    def _on_best_python(self, build: Build | None, expected: Mapping[str, str]) -> Solution:
+    def _on_best_python(self, build: Build | None) -> Solution:
         solutions: list[Solution] = []
         conflicts: list[ConflictError] = []
         for python in self._pythons(build):
-            attempt = self._attempt(build, python)
             try:
-                solutions.append(
-                    self._solve(replace(attempt, expected=expected or attempt.expected))
-                )
+                solutions.append(self._solve(self._attempt(build, python)))
             except ConflictError as conflict:
                 conflicts.append(conflict)
                 continue
@@ -205,8 +203,7 @@ class TargetSolver:
             for name in FAMILY
             if name not in names and name not in self.target.provided()
         }
-        expected = preferred and preferred | dict.fromkeys(FAMILY, ANY_VERSION)
-        return Attempt(python, build, names, stand_ins, preferred=preferred, expected=expected)
+        return Attempt(python, build, names, stand_ins, preferred=preferred)
 
     def _versions_of(self, name: str) -> tuple[str, ...]:
         """Those that fit or, failing any, all: the matrix explains a misfit better than uv."""

@@ -26,14 +26,26 @@ def edit(path, old, new):
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        (lambda: edit("envgen.toml", "'numpy'", "'pillow'"), "`requirements` gained pillow and lost numpy"),
-        (lambda: edit("box.toml", "580.95", "590.44"), "box: `driver` was 580.95 and is 590.44 now"),
-        (lambda: edit("envgen.toml", "targets.box", "targets.pc"), "box: the manifest no longer has it"),
-        (lambda: edit("locks/box/requirements.txt", "1.19.4", "1.2"), "box/requirements.txt differs"),
+        (
+            lambda: edit("envgen.toml", "'numpy'", "'pillow'"),
+            "`requirements` gained pillow and lost numpy",
+        ),
+        (
+            lambda: edit("box.toml", "580.95", "590.44"),
+            "box: `driver` was 580.95 and is 590.44 now",
+        ),
+        (
+            lambda: edit("envgen.toml", "targets.box", "targets.pc"),
+            "box: the manifest no longer has it",
+        ),
+        (
+            lambda: edit("locks/box/requirements.txt", "1.19.4", "1.2"),
+            "box/requirements.txt differs",
+        ),
         (lambda: Path("locks/orin/install.sh").unlink(), "locks/orin/install.sh is missing"),
         (lambda: edit("locks/envgen.lock", '"1.19.4"', '"1.2"'), "in the record was edited"),
     ],
-)  # fmt: skip
+)
 def test_a_change_is_named_and_the_next_lock_mends_it(envgen, pypi, change, said):
     change()
     before = snapshot()

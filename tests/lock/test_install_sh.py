@@ -60,7 +60,9 @@ def vendor(envgen, pypi, server, monkeypatch):
     monkeypatch.setenv("ENVGEN_MIRROR_BOX", server.url)
 
     def lock(requirements=("torch",), digest=sha256(content), row="", more=""):  # noqa: B008
-        write("box.toml", f"""
+        write(
+            "box.toml",
+            f"""
             [sources.box]
             kind = "files"
             url = "https://box.example"
@@ -76,7 +78,8 @@ def vendor(envgen, pypi, server, monkeypatch):
             packages.torch.sha256 = "{digest}"
             packages.torch.requires = ["dep"]
             {more}
-            """)  # fmt: skip
+            """,
+        )
         manifest(requirements, 'matrices = ["box.toml"]\nsources = ["box"]', HERE)
         result = envgen("lock")
         assert result.code == 0, result.text
@@ -96,14 +99,23 @@ def test_a_desktop_without_and_then_with_its_gpu(desktop):
 @pytest.mark.parametrize(
     ("arrange", "said"),
     [
-        (lambda: program("uname", '[ "$1" = -s ] && echo Linux || echo riscv64'), "is linux-riscv64"),
-        (lambda: program("getconf", "echo glibc 2.17"), "has glibc 2.17, and the lock needs glibc 2.28"),
-        (lambda: gpu(driver="470.82.01"), "has driver 470.82.01, and the locked CUDA needs 525.60.13"),
+        (
+            lambda: program("uname", '[ "$1" = -s ] && echo Linux || echo riscv64'),
+            "is linux-riscv64",
+        ),
+        (
+            lambda: program("getconf", "echo glibc 2.17"),
+            "has glibc 2.17, and the lock needs glibc 2.28",
+        ),
+        (
+            lambda: gpu(driver="470.82.01"),
+            "has driver 470.82.01, and the locked CUDA needs 525.60.13",
+        ),
         (lambda: gpu(capability="12.0"), "no kernels for this GPU (compute capability 12.0)"),
         (lambda: write("etc/nv_tegra_release", ORIN_RELEASE), "is a Jetson"),
         (lambda: write(".venv/thesis.tex", "mine"), "is no virtual environment"),
     ],
-)  # fmt: skip
+)
 def test_it_stops_with_the_reason_before_touching_anything(desktop, arrange, said):
     arrange()
     result = install(ENVGEN_SYSROOT=Path.cwd())
@@ -149,10 +161,13 @@ def test_a_vendors_wheel_is_downloaded_renamed_and_checked(vendor, server):
 
 def test_users_text_stays_text(vendor):
     write("box.toml", "")
-    vendor(row='libraries = ["libodd.so"]', more="""[[libraries]]
+    vendor(
+        row='libraries = ["libodd.so"]',
+        more="""[[libraries]]
             name = "x"
             sonames = ["libodd.so"]
-            apt = ["$(touch injected) `touch injected` ' {x}"]""")  # fmt: skip
+            apt = ["$(touch injected) `touch injected` ' {x}"]""",
+    )
     assert "$(touch injected)" in install().stderr
     assert not Path("injected").exists()
 

@@ -24,16 +24,35 @@ FILE = "locks/here/requirements.txt"
 TO_UV = [uv_binary(), "pip", "install", "--no-config", "--no-cache", "--python", "env", "-r", FILE]
 INSTALLERS = {
     "pip": [sys.executable, "-m", "pip", "--python", "env", "install", "-r", FILE],
-    "pip --no-deps": [sys.executable, "-m", "pip", "--python", "env", "install", "--no-deps", "--require-hashes", "-r", FILE],
-    "pip-sync": [sys.executable, "-m", "piptools", "sync", "--python-executable", "env/bin/python", FILE],
+    "pip --no-deps": [
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        "env",
+        "install",
+        "--no-deps",
+        "--require-hashes",
+        "-r",
+        FILE,
+    ],
+    "pip-sync": [
+        sys.executable,
+        "-m",
+        "piptools",
+        "sync",
+        "--python-executable",
+        "env/bin/python",
+        FILE,
+    ],
     "uv": TO_UV,
     "uv --no-deps": [*TO_UV, "--no-deps", "--require-hashes"],
-}  # fmt: skip
+}
 
 
 @pytest.fixture
 def torch_index(pypi, server):
-    """403 for unknown names, files on another host, stale copies, and a torchvision with no suffix."""
+    """403 for unknown names, files on another host, stale copies, a torchvision with no suffix."""
     with Server() as files:
         server.unknown_status = 403
         index = Index(server, "/whl/cu126", file_server=files)

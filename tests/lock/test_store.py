@@ -19,7 +19,8 @@ from envgen.cli.main import main
 left = int(os.environ["STEPS"])
 def watch(event, arguments):
     global left
-    changes = event in ("os.rename", "os.remove", "os.rmdir") or (event == "open" and arguments[1] == "x")
+    creates = event == "open" and arguments[1] == "x"
+    changes = creates or event in ("os.rename", "os.remove", "os.rmdir")
     if changes and "/locks/" in str(arguments[0]):
         left -= 1
         if left == 0:
@@ -31,7 +32,7 @@ main()
 
 @pytest.fixture
 def about_to_change(envgen, pypi):
-    """The lock as it is, and as the changed manifest will make it: one target each stays, goes and comes."""
+    """The lock as it is and as it will be: one target stays, one goes and one comes."""
     pypi.add("a", "1.0")
     pypi.add("b", "1.0")
     manifest(["a"], DESKTOP, ORIN)
@@ -65,7 +66,7 @@ def test_a_kill_leaves_whole_files_and_the_next_lock_mends_the_set(envgen, about
 
 
 def test_a_full_disk_changes_nothing(about_to_change):
-    """The kernel refuses every file past 8 kB, which is after the record and in the first script."""
+    """The kernel refuses every file past 8 kB: the record gets through, and no script does."""
 
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))

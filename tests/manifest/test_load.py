@@ -34,8 +34,13 @@ def test_pyproject_is_found_from_below_and_lends_its_dependencies():
 
 
 def test_a_file_as_people_type_it_reads_as_the_clean_one():
-    clean = load_manifest(manifest(["torch"], 'exclude-newer = 2026-01-31\n[targets.a]',
-        'os = "ubuntu-22.04"\npython = "3.10"\ncuda = "12.1"\ngpu = "RTX 3090"')).targets["a"]  # fmt: skip
+    clean = load_manifest(
+        manifest(
+            ["torch"],
+            "exclude-newer = 2026-01-31\n[targets.a]",
+            'os = "ubuntu-22.04"\npython = "3.10"\ncuda = "12.1"\ngpu = "RTX 3090"',
+        )
+    ).targets["a"]
     typed = (
         'Requirements = "Torch"\nexclude_newer = "2026/01/31"\n[Targets.a]\n'
         'OS = "Ubuntu 22.04.5 LTS"\npython = 3.10\ncuda = "cu121"\ngpu = "rtx3090"\n'

@@ -60,5 +60,5 @@ def test_passing_trouble_is_retried(pypi, trouble):
 def test_a_stalled_index_is_given_up(pypi, monkeypatch):
     monkeypatch.setattr("envgen.net.http.READ_SECONDS", 0.2)
     pypi.server.fault = lambda _: pypi.server.stopped.wait()
-    with pytest.raises(UnreachableError, match="does not answer in time.*ENVGEN_MIRROR_PYPI"):
+    with pytest.raises(UnreachableError, match=r"does not answer in time.*ENVGEN_MIRROR_PYPI"):
         fetch_page(Place("pypi", "PyPI", pypi.url), "a")

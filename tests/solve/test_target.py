@@ -63,7 +63,8 @@ def test_a_snapshot_meets_others_requirements_on_its_release_numbers(envgen, pyp
 
 def test_torch_yields_to_a_package_that_caps_it(envgen, pypi):
     pypi.add("serving", "0.1", ["torch"])
-    pypi.add("serving", "0.9", ["torch==2.10.0"])
+    pypi.add("serving", "0.9", ["torch==2.10.0", "runtime"])
+    pypi.add("runtime", "1.0", ["pillow"])
     manifest(["torch", "serving"], FROM_PYPI, DESKTOP)
     assert "other requirements rule out 2.11.0" in envgen("lock").text
     assert (versions("desktop")["torch"], versions("desktop")["serving"]) == ("2.10.0", "0.9")

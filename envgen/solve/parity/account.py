@@ -79,13 +79,16 @@ def _broken(breaches: Mapping[str, Cause]) -> Iterator[Finding]:
     if not breaches:
         return
     name = "torch" if "torch" in breaches else min(breaches)
-    others = f" So do {counted(len(breaches) - 1, 'other package')}." if len(breaches) > 1 else ""
-    message = f"{name} differs between targets: {breaches[name].reason}.{others}"
-    fix = f"{_choices(breaches[name])}\n`envgen parity` shows every difference."
-    yield Finding("parity-broken", "warning", message.replace("So do 1 ", "So does 1 "), fix)
+    message = (
+        f"The targets differ in {counted(len(breaches), 'package')}; `envgen parity` has each "
+        f"cause. That of {name}: {breaches[name].reason}."
+    )
+    yield Finding("parity-broken", "warning", message, _choices(breaches[name]))
 
 
 def _choices(cause: Cause) -> str:
+    if len(cause.fixes) == 1:
+        return cause.fixes[0]
     return "\n".join(["Any one of these would help:", *(f"- {fix}" for fix in cause.fixes)])
 
 
@@ -115,7 +118,10 @@ def _torch_holds(outcome: Outcome) -> Iterator[Hold]:
             gains.append((max(good), holder))
     if gains:
         newest, holder = max(gains, key=lambda gain: gain[0])
-        yield Hold("torch", holder.target.name, str(newest), why_not_release(holder, newest))
+        known = {build.release for build in holder.target.matrix.builds}
+        held = outcome.grouping.releases[holder] or newest
+        following = min((release for release in known if held < release < newest), default=newest)
+        yield Hold("torch", holder.target.name, str(newest), why_not_release(holder, following))
 
 
 def _costs(holds: Sequence[Hold], outcome: Outcome) -> Iterator[Finding]:

@@ -63,6 +63,22 @@ class PipBackend:
         own = tuple(pin for pin in pins if pin.name not in installed)
         return Solution(attempt.python, pins=own, findings=tuple(self._compiling(own, attempt)))
 
+    def is_unhindered(self, attempt: Attempt, solution: Solution) -> bool:
+        """True if what was asked for, and what needs torch, is as new as it could be alone."""
+        pins = [pin for pin in solution.pins if _is_from_an_index(pin) and pin.name not in FAMILY]
+        users = {name for pin in solution.pins if pin.name in FAMILY for name in pin.via}
+        suspects = {pin.name: pin.version for pin in pins if pin.requested or pin.name in users}
+        if not suspects:
+            return True
+        interpreter = self.target.interpreter(attempt.python)
+        problem = self._problem(
+            attempt, interpreter, self._offers(attempt, interpreter, None), None
+        )
+        limits = [line for line in problem.requirements if _name(line) in suspects]
+        alone = replace(problem, requirements=(*suspects, *limits))
+        newest = _engine(self.target.settings.pip_engine, self.session).newest(alone)
+        return suspects.items() <= newest.items()
+
     def limit_on(self, name: str, wanted: str, python: str) -> str:
         return self.availability.limit_on(name, wanted, self.target.interpreter(python))
 
@@ -110,7 +126,7 @@ class PipBackend:
         try:
             pins = self.session.memo.once(
                 (engine, problem),
-                lambda: _engine(engine, self.session).resolve(problem, attempt.expected),
+                lambda: _engine(engine, self.session).resolve(problem),
             )
         except ConflictError as conflict:
             if self._learn_index_packages(re.findall(r"[\w.-]+", str(conflict)), attempt):

@@ -2,7 +2,6 @@
 
 import datetime
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -27,11 +26,14 @@ class Problem:
 
 
 class Engine(Protocol):
-    def resolve(self, problem: Problem, expected: Mapping[str, str]) -> tuple[Pin, ...]:
+    def resolve(self, problem: Problem) -> tuple[Pin, ...]:
         """Raises `ConflictError`.
 
         Pins from PyPI list at least the files that the target accepts; those from pages list none.
         """
+
+    def newest(self, problem: Problem) -> dict[str, str]:
+        """What each requirement would get if nothing else counted, as far as that is cheap."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -38,7 +38,7 @@ class PipToolsEngine:
     def __init__(self, session: Session) -> None:
         self.session = session
 
-    def resolve(self, problem: Problem, expected: Mapping[str, str]) -> tuple[Pin, ...]:
+    def resolve(self, problem: Problem) -> tuple[Pin, ...]:
         self._refuse_the_impossible(problem)
         with tempfile.TemporaryDirectory(prefix="envgen-") as temporary:
             write_inputs(problem, Path(temporary))
@@ -57,6 +57,9 @@ class PipToolsEngine:
             for entry in sorted(compiled, key=lambda entry: entry.name)
             if entry.name not in problem.excluded
         )
+
+    def newest(self, problem: Problem) -> dict[str, str]:
+        return {}
 
     def _files(self, name: str, number: str) -> tuple[File, ...]:
         page = files_at(pypi_place(), name, self.session)

@@ -13,10 +13,11 @@ import tomli
 
 from envgen import process
 from envgen.errors import InputError, OutsideError
+from envgen.matrix.model import FAMILY
 from envgen.matrix.rows import url_filename
 from envgen.net import http
 from envgen.net.mirrors import uv_binary
-from envgen.solve.backend import ANY_VERSION, ConflictError, Session
+from envgen.solve.backend import ConflictError, Session
 from envgen.solve.pip.engine import Compiled, Problem, parse_compiled, write_inputs
 from envgen.solve.pip.places import files_at, pypi_place
 from envgen.solve.pip.uv_settings import uv_environment, uv_platform, write_config
@@ -31,7 +32,7 @@ class UvEngine:
     def __init__(self, session: Session) -> None:
         self.session = session
 
-    def resolve(self, problem: Problem, expected: Mapping[str, str]) -> tuple[Pin, ...]:
+    def resolve(self, problem: Problem) -> tuple[Pin, ...]:
         interpreter = problem.interpreter
         if (
             interpreter.python[-1] == "t"
@@ -44,8 +45,13 @@ class UvEngine:
             )
         with tempfile.TemporaryDirectory(prefix="envgen-") as temporary:
             run = _Run(problem, self.session, Path(temporary))
-            compiled = (expected and run.from_cache(expected)) or run.compile()
-            return run.with_files(compiled)
+            return run.with_files(run.from_cache() or run.compile())
+
+    def newest(self, problem: Problem) -> dict[str, str]:
+        """From the cache, into which a resolution has just read the newest of each."""
+        with tempfile.TemporaryDirectory(prefix="envgen-") as temporary:
+            finished = _Run(problem, self.session, Path(temporary)).start("--no-deps", "--offline")
+        return {entry.name: entry.version for entry in parse_compiled(finished.stdout)}
 
 
 class _Run:
@@ -55,20 +61,24 @@ class _Run:
         self.paged = {name for name, _ in problem.pages}
         (folder / "excluded.txt").write_text("\n".join(problem.excluded), encoding="utf-8")
 
-    def from_cache(self, expected: Mapping[str, str]) -> list[Compiled] | None:
-        """Offline, uv passes over what is not cached; so trust only a foreseen answer."""
-        finished = self._compile("--offline")
-        compiled = parse_compiled(finished.stdout)
+    def from_cache(self) -> list[Compiled] | None:
+        """Offline, uv passes over what is not cached; so trust only the preferred versions."""
+        preferred = dict(self.problem.preferred)
+        if not preferred:
+            return None
+        compiled = parse_compiled(self.start("--offline").stdout)
         is_foreseen = all(
-            entry.name in expected and version(entry.version) == version(expected[entry.name])
+            entry.version
+            and entry.name in preferred
+            and version(entry.version) == version(preferred[entry.name])
             for entry in compiled
-            if entry.version and expected.get(entry.name) != ANY_VERSION
+            if entry.name not in FAMILY
         )
-        return compiled if finished.returncode == 0 and is_foreseen else None
+        return compiled if is_foreseen else None
 
     def compile(self) -> list[Compiled]:
         refresh = self.session.refresh and not self.session.offline
-        finished = self._compile(*["--refresh"] * refresh)
+        finished = self.start(*["--refresh"] * refresh)
         if finished.returncode:
             self._fail(finished)
         return parse_compiled(finished.stdout)
@@ -115,7 +125,7 @@ class _Run:
             editable=bool(folder.get("editable")),
         )
 
-    def _compile(self, *options: str) -> process.Finished:
+    def start(self, *options: str) -> process.Finished:
         write_inputs(self.problem, self.folder)
         return self._uv(
             *(str(self.folder / "requirements.in"), "--constraints"),

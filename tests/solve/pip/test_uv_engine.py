@@ -30,12 +30,18 @@ def behind_login(server):
         (lambda request: request.answer(403), "refuses access (403)"),
         (lambda request: request.answer(429), "answers 429"),
         (lambda request: request.answer(500), "answers 500"),
-        (lambda r: r.answer(200, b"<form>Log in</form>", {"Content-Type": "text/html"}), "login page"),
-        (lambda r: r.answer(200, b"<a", {"Content-Type": "text/html", "Content-Length": 99}), "breaks off"),
+        (
+            lambda r: r.answer(200, b"<form>Log in</form>", {"Content-Type": "text/html"}),
+            "login page",
+        ),
+        (
+            lambda r: r.answer(200, b"<a", {"Content-Type": "text/html", "Content-Length": 99}),
+            "breaks off",
+        ),
         (lambda request: request.server.owner.stopped.wait(), "does not answer in time"),
     ],
     ids=["401", "403", "429", "500", "login", "cut", "stall"],
-)  # fmt: skip
+)
 def test_a_fault_is_named_and_leaves_no_trace(envgen, pypi, monkeypatch, fault, said):
     pypi.add("a", "1.0")
     manifest(["a"], DESKTOP)
@@ -106,9 +112,8 @@ def test_behind_a_company_ca(envgen, monkeypatch):
     request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj"
     run(*f"{request} /CN=company -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign".split())
     extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-    run(
-        *f"{request} /CN=index -keyout i.key -out i.pem -CA ca.pem -CAkey ca.key {extensions}".split()
-    )
+    extensions += " -CA ca.pem -CAkey ca.key"
+    run(*f"{request} /CN=index -keyout i.key -out i.pem {extensions}".split())
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain("i.pem", "i.key")
     manifest(["a"], DESKTOP)
