@@ -1,20 +1,16 @@
 """`envgen verify`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from envgen.cli import options
 from envgen.cli.output import Report, progress, reporting, table
+from envgen.cli.progress_bar import download_meter
 from envgen.diagnose.locked import Verification, verify
-from envgen.diagnose.locked.verification import Meter
 from envgen.errors import EnvgenError, OutsideError
 from envgen.findings import has_error
 from envgen.lock.project import open_lock
-from envgen.net.downloads import Progress
 
 
 class _UnansweredError(EnvgenError):
@@ -51,8 +47,8 @@ def command(
       envgen verify --deep -t robot
     """
     lock = open_lock(manifest)
-    with _meters(bars=deep and sys.stderr.isatty()) as meter:
-        results = list(verify(lock, names, deep=deep, has=has, progress=progress, meter=meter))
+    meter = download_meter()
+    results = list(verify(lock, names, deep=deep, has=has, progress=progress, meter=meter))
     findings = [finding.about(each.target) for each in results for finding in each.findings]
     if {f.code for f in findings if f.severity == "error"} == {"index-unreachable"}:
         raise _UnansweredError(findings)
@@ -70,33 +66,3 @@ def _verdict(result: Verification) -> str:
     if has_error(result.findings):
         return "will not work" if result.examined else "cannot be installed"
     return "no problem found" if result.examined else "served; --deep examines the contents"
-
-
-@contextmanager
-def _meters(*, bars: bool) -> Iterator[Meter]:
-    """Bars on a terminal, and a line for each file in a log."""
-    if not bars:
-        yield _line
-        return
-    from rich import progress as rich
-    from rich.console import Console
-
-    columns = (rich.TextColumn("{task.description}", markup=False), rich.BarColumn(20))
-    console = Console(stderr=True)
-    with rich.Progress(*columns, rich.DownloadColumn(), console=console, transient=True) as shown:
-
-        @contextmanager
-        def bar(name: str) -> Iterator[Progress]:
-            task = shown.add_task(name[:36], total=None)
-            try:
-                yield lambda done, total: shown.update(task, completed=done, total=total)
-            finally:
-                shown.remove_task(task)
-
-        yield bar
-
-
-@contextmanager
-def _line(name: str) -> Iterator[None]:
-    progress(f"Downloading {name}")
-    yield

@@ -120,9 +120,10 @@ def library_missing(
 ) -> str:
     """`library` is `matrix.supplier(soname)`, and `cuda` the build's. `conda` is empty for pip."""
     if library is None:
+        searches = f"`apt-file search {shlex.quote(soname)}` or `dnf provides`"
         return (
-            f"Install the package that holds it (`apt-file search {shlex.quote(soname)}` or `dnf provides "
-            f"{shlex.quote(f'*/{soname}')}` names it), or add its folder to LD_LIBRARY_PATH."
+            f"Install the package that holds it ({searches} names it), or add its folder to "
+            "LD_LIBRARY_PATH."
         )
     if jetpack and library.jetpack:
         # pip's and conda's CUDA libraries are built for servers, and fail on a Jetson's GPU.

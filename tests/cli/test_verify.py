@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.elf import library
 from tests.support.environments import torch_files
-from tests.support.index import Index, Server, sha256, wheel
+from tests.support.index import sha256, wheel
 
 NVPL = "libnvpl_blas_lp64_gomp.so.0"
 CLUSTER = '[targets.cluster]\nos = "centos-7"\npython = "3.11"\n'
@@ -29,20 +29,7 @@ url = "{base}/{filename}"
 
 
 @pytest.fixture
-def server():
-    with Server() as running:
-        yield running
-
-
-@pytest.fixture
-def index(server, monkeypatch):
-    pypi = Index(server)
-    monkeypatch.setenv("ENVGEN_MIRROR_PYPI", pypi.url)
-    return pypi
-
-
-@pytest.fixture
-def lock(envgen, index):
+def lock(envgen, pypi):
     def make(requirements, *parts):
         Path("envgen.toml").write_text("\n".join([f"requirements = {requirements!r}", *parts]))
         result = envgen("lock")
@@ -71,14 +58,14 @@ def vendors_torch(server, lock):
     return make
 
 
-def add_compiled(index, name, *needs, tag="manylinux1_x86_64"):
+def add_compiled(pypi, name, *needs, tag="manylinux1_x86_64"):
     files = {f"{name}/__init__.py": "from . import _C", f"{name}/_C.abi3.so": library(needs)}
-    index.add(name, "1.0", tag=f"cp37-abi3-{tag}", files=files)
+    pypi.add(name, "1.0", tag=f"cp37-abi3-{tag}", files=files)
 
 
-def test_a_lock_whose_files_are_all_served(envgen, index, lock):
-    index.add("tool", "1.0", ["helper"])
-    add_compiled(index, "helper", "libc.so.6@GLIBC_2.17", "libstdc++.so.6@CXXABI_1.3.7")
+def test_a_lock_whose_files_are_all_served(envgen, pypi, lock):
+    pypi.add("tool", "1.0", ["helper"])
+    add_compiled(pypi, "helper", "libc.so.6@GLIBC_2.17", "libstdc++.so.6@CXXABI_1.3.7")
     lock(["tool"], CLUSTER)
     assert "cluster 2 of 2 served" in envgen("verify").text
     deep = envgen("verify", "--deep", "--strict", "--json")
@@ -100,8 +87,9 @@ def test_a_lock_whose_files_are_all_served(envgen, index, lock):
         ("failing", "index-unreachable", 3),
     ],
 )
-def test_what_becomes_of_a_file(envgen, server, index, lock, change, code, status):
-    index.add("tool", "1.0")
+def test_what_becomes_of_a_file(envgen, pypi, lock, change, code, status):
+    server = pypi.server
+    pypi.add("tool", "1.0")
     lock(["tool"], CLUSTER)
     if change == "failing":
         server.fault = lambda handler: handler.answer(501)
@@ -110,13 +98,13 @@ def test_what_becomes_of_a_file(envgen, server, index, lock, change, code, statu
     else:
         del server.files["/simple/tool/"]
     if change in ("replaced", "yanked"):
-        index.add("tool", "1.0", ["x"] * (change == "replaced"), yanked=change == "yanked")
+        pypi.add("tool", "1.0", ["x"] * (change == "replaced"), yanked=change == "yanked")
     result = envgen("verify", "--json")
     assert (result.codes, result.code) == ([code], status)
 
 
-def test_a_wheel_whose_tag_lies(envgen, index, lock):
-    add_compiled(index, "liar", "libc.so.6@GLIBC_2.27", "libstdc++.so.6@CXXABI_1.3.9")
+def test_a_wheel_whose_tag_lies(envgen, pypi, lock):
+    add_compiled(pypi, "liar", "libc.so.6@GLIBC_2.27", "libstdc++.so.6@CXXABI_1.3.9")
     lock(["liar"], CLUSTER, '[targets.desktop]\nos = "debian-12"')
     assert envgen("verify").code == envgen("verify", "--deep", "-t", "desktop").code == 0
     result = envgen("verify", "--deep", "--json")
@@ -126,8 +114,8 @@ def test_a_wheel_whose_tag_lies(envgen, index, lock):
     )
 
 
-def test_a_wheel_of_another_architecture_than_its_tag(envgen, index, lock):
-    add_compiled(index, "liar", tag="manylinux2014_aarch64")
+def test_a_wheel_of_another_architecture_than_its_tag(envgen, pypi, lock):
+    add_compiled(pypi, "liar", tag="manylinux2014_aarch64")
     lock(["liar"], THOR)
     assert envgen("verify", "--deep", "--json").codes == ["wheel-wrong-arch"]
 
@@ -186,13 +174,13 @@ def test_a_wheel_without_a_hash(envgen, server, vendors_torch):
     )
 
 
-def test_off_linux_it_names_what_it_leaves_out(envgen, index, lock):
-    index.add("tool", "1.0")
+def test_off_linux_it_names_what_it_leaves_out(envgen, pypi, lock):
+    pypi.add("tool", "1.0")
     lock(["tool"], '[targets.laptop]\nos = "windows"\npython = "3.12"')
     assert "Unchecked on windows" in envgen("verify", "--deep").text
 
 
-def test_without_a_lock_or_that_target(envgen, index, lock):
+def test_without_a_lock_or_that_target(envgen, pypi, lock):
     assert "Run `envgen lock` first" in envgen("verify").text
     lock([], CLUSTER)
     result = envgen("verify", "-t", "clustre")

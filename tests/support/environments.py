@@ -10,6 +10,7 @@ LOADER = "/lib/ld-linux.so.1"
 
 def libstdcxx(newest, arch="x86_64"):
     versions = [f"GLIBCXX_3.4.{minor}" for minor in range(19, newest + 1)]
+    versions += [f"CXXABI_1.3.{minor}" for minor in range(1, newest - 16)]
     return library(soname="libstdc++.so.6", versions=versions, arch=arch)
 
 

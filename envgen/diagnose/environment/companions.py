@@ -21,6 +21,7 @@ _SITES = {
     "own": "in the environment",
     "user": "in the user's site-packages",
     "system": "in the system's site-packages",
+    "here": "in the current folder",
     "pth": "in a folder that a .pth file adds",
 }
 

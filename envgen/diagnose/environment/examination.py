@@ -60,6 +60,7 @@ def examine(
     variables = os.environ if variables is None else variables
     matrix = matrix or load_matrix()
     environment = read_environment(prefix or active_prefix(variables), variables)
+    environment = environment.with_current_folder() if imports else environment
     actual = describe(this_machine(matrix.catalog), matrix.catalog)
     target = describe(locked.facts, matrix.catalog) if locked else None
     files = Root(root)

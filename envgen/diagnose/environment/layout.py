@@ -7,7 +7,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +16,7 @@ from envgen.errors import InputError
 from envgen.versions import python_key
 
 Kind = Literal["venv", "conda", "system"]
-Origin = Literal["PYTHONPATH", "stdlib", "own", "user", "system", "pth"]
+Origin = Literal["PYTHONPATH", "stdlib", "own", "user", "system", "pth", "here"]
 
 _PYTHON_NAME = re.compile(r"python(\d\.\d{1,2}t?)[dmu]*")
 _NAME_ONE = "Name a venv, a conda environment or a Python program with --prefix."
@@ -43,6 +43,12 @@ class Environment:
     @property
     def site_packages(self) -> Path:
         return next((site.folder for site in self.sites if site.origin == "own"), self.prefix)
+
+    def with_current_folder(self) -> "Environment":
+        """For a user's own modules. It comes last, so that it changes nothing else."""
+        if any(site.folder == Path.cwd() for site in self.sites):
+            return self
+        return replace(self, sites=(*self.sites, Site(Path.cwd(), "here")))
 
     def pip(self, action: str = "install") -> str:
         """The command that reaches this environment, active or not."""

@@ -25,7 +25,8 @@ def is_glibc(problem: VersionMissing) -> bool:
 
 def glibc_too_old(failures: Sequence[Failure], subject: Subject) -> Finding:
     """The loader names the first version that it misses, but only the newest tells what helps."""
-    needs = [(version, problem) for problem in _problems(failures) for version in problem.versions]
+    own = _problems(failure for failure in failures if failure.package == failures[0].package)
+    needs = [(version, problem) for problem in own for version in problem.versions]
     newest, problem = max(needs, key=lambda need: split_version(need[0])[1])
     first, process = needs[0][0], failures[0].process
     has = process.glibc or problem.provider.elf.newest("GLIBC")
@@ -35,7 +36,8 @@ def glibc_too_old(failures: Sequence[Failure], subject: Subject) -> Finding:
         message += f" It wins because {why_it_won(problem.provider)}."
     if first != newest:
         message += f" The import may complain of {first}, but that would not be enough."
-    needed = ".".join(map(str, split_version(newest)[1])) or newest
+    numbers = (split_version(v)[1] for problem in _problems(failures) for v in problem.versions)
+    needed = ".".join(map(str, max(numbers))) or newest
     fix = remedies.glibc_too_old(failures[0].package, needed)
     return Finding("glibc-too-old", "error", message, fix)
 

@@ -53,7 +53,7 @@ def _at_most(certainty: Certainty, finding: Finding, subject: Subject) -> Severi
 def _cause(failure: Failure, subject: Subject) -> tuple[Rule, Hashable]:
     match problem := failure.problem:
         case VersionMissing() if runtimes.is_glibc(problem):
-            return runtimes.glibc_too_old, failure.package
+            return runtimes.glibc_too_old, failure.certainty is Certainty.GUARDED
         case VersionMissing():
             return runtimes.version_missing, problem.provider.shown
         case NotFound() if "/" in problem.name or _is_foreign_wheel(problem, subject):

@@ -1,29 +1,29 @@
 """The hashes that a conda channel states today."""
 
-import asyncio
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from envgen.files import cache_dir
 from envgen.net.http import Place, UnreachableError
+from envgen.net.repodata import fetch_repodata, forget
 from envgen.solve.solution import CondaPin
 
-_SECONDS = 300
 
+def stated_hashes(place: Place, pins: Sequence[CondaPin]) -> dict[str, str]:
+    """SHA-256 by file name, for every build of the packages that `pins` name."""
+    from rattler import Channel, PackageFormatSelection, PackageName, SparseRepoData
 
-def stated_hashes(place: Place, pins: Iterable[CondaPin]) -> dict[str, str]:
-    """SHA-256 by file name, for the packages that have the names of `pins`."""
-    from rattler import Channel, Gateway, Subdir
-
-    pins = list(pins)
-    try:
-        query = Gateway(cache_dir() / "repodata").query(
-            [Channel(place.url)],
-            [Subdir(subdir) for subdir in sorted({pin.subdir for pin in pins})],
-            [pin.name for pin in pins],
-            recursive=False,
-        )
-        answers = asyncio.run(asyncio.wait_for(query, _SECONDS))
-    except Exception as error:  # rattler's errors have no common base
-        raise UnreachableError(place, "its list of packages cannot be read") from error
-    records = (record for answer in answers for record in answer)
-    return {record.file_name: record.sha256.hex() for record in records if record.sha256}
+    hashes = {}
+    for subdir in {pin.subdir for pin in pins}:
+        path = fetch_repodata(place, subdir, refresh=True)
+        if path is None:
+            continue
+        try:
+            with SparseRepoData(Channel("locked"), subdir, path) as listing:
+                for pin in pins:
+                    builds = listing.load_records(
+                        PackageName(pin.name), PackageFormatSelection.BOTH
+                    )
+                    hashes |= {each.file_name: each.sha256.hex() for each in builds if each.sha256}
+        except Exception as error:  # rattler's errors have no common base
+            forget(path)
+            raise UnreachableError(place, f"its list for {subdir} cannot be read") from error
+    return hashes

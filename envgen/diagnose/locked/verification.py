@@ -1,7 +1,7 @@
 """From a locked target to findings."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +9,9 @@ from envgen.diagnose.locked.serving import Asker, Served, replaced
 from envgen.errors import OutsideError
 from envgen.findings import Finding, by_importance, has_error
 from envgen.lock.project import Lock
-from envgen.net.downloads import Progress, cached, download, sha256_of
+from envgen.net.downloads import Meter, cached, download, sha256_of
 from envgen.solve.backend import Session
 from envgen.solve.concurrency import in_parallel
-
-# Given a file's name, shows the progress of its download for as long as the context lasts.
-Meter = Callable[[str], AbstractContextManager[Progress | None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +30,7 @@ def verify(
     deep: bool = False,
     has: Sequence[str] = (),
     progress: Callable[[str], None] = lambda _: None,
-    meter: Meter = lambda _: nullcontext(),
+    meter: Meter = lambda _: nullcontext(lambda done, total: None),
 ) -> Iterator[Verification]:
     """Verify the targets `names`, or all. `has` are sonames that their machines have."""
     targets = [lock.record.target(name) for name in dict.fromkeys(names or lock.record.targets)]

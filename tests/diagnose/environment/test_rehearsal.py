@@ -77,6 +77,12 @@ def test_a_module_that_is_not_installed(env):
     assert "user imports helper" in env.findings("user")[0].message
 
 
+def test_the_users_own_script_gives_the_order(env, tmp_path):
+    env.add_package("bad", "libgone.so")
+    (tmp_path / "train.py").write_text("import bad")
+    assert env.verdicts("train") == ["error library-missing"]
+
+
 def test_an_editable_install_is_followed(env, tmp_path):
     write_files(tmp_path, {"src/mine/__init__.py": "import bad"})
     env.add_package("bad", "libgone.so")
