@@ -1,13 +1,16 @@
 """One package's name on PyPI and on conda-forge."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from envgen.document import read_toml
 from envgen.files import matrices_dir
+from envgen.matrix.model import Build
 from envgen.matrix.values import parse_name
 
 
@@ -30,6 +33,19 @@ class CondaNames:
         """`None` where PyPI's package of that name is other software."""
         return next(iter(self.supplies(conda_name)), None)
 
+    def shortened(self, pypi_name: str, text: str) -> str:
+        """A version or a specifier, without the number that only PyPI has."""
+        if pypi_name not in self.shorter_versions:
+            return text
+        return re.sub(r"(?<![\d.])(\d+\.\d+\.\d+)\.(\d+|\*)", r"\1", text)
+
+    def widened(self, pypi_name: str, bound: SpecifierSet) -> str:
+        """Parity's bound is in shortened versions. For pip, `<=4.10.0` must admit 4.10.0.84."""
+        if pypi_name not in self.shorter_versions:
+            return str(bound)
+        endings = {"<=": ".99999", ">": ".99999", "==": ".*"}
+        return ",".join(sorted(f"{each}{endings.get(each.operator, '')}" for each in bound))
+
     def supplies(self, conda_name: str) -> tuple[str, ...]:
         """Every PyPI name that a conda package stands for: `py-opencv` has four."""
         name = canonicalize_name(conda_name)
@@ -38,7 +54,14 @@ class CondaNames:
             for pypi_name, spellings in self.renamed.items()
             if name in map(canonicalize_name, spellings)
         )
-        return found or (() if name in self.other_software or name in self.renamed else (name,))
+        is_other = name in self.other_software or name in self.renamed or name.startswith("-")
+        return found or (() if is_other else (name,))
+
+
+def conda_name_in(build: Build, member: str) -> str:
+    """The name of one of the torch family on the build's channel."""
+    own = build.conda.names.get(member) if build.conda else None
+    return own or load_conda_names().to_conda(member) or member
 
 
 @cache

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from envgen.manifest.model import Target
 from envgen.matrix.model import Matrix
-from envgen.net.channels import SUBDIRS, channel_place
+from envgen.net.channels import SUBDIRS, channel_place, source_of
 from envgen.net.http import Place
 from envgen.solve.solution import CondaPin
 
@@ -14,9 +14,14 @@ def subdir_of(target: Target) -> str:
     return SUBDIRS[target.host.platform]
 
 
-def place_of_channel(channel: str, matrix: Matrix) -> Place:
+def source_of_channel(channel: str, matrix: Matrix) -> str:
+    """The name in ENVGEN_MIRROR_<NAME>."""
     sources = (source.name for source in matrix.sources.values() if source.channel == channel)
-    return channel_place(channel, next(sources, ""))
+    return next(sources, source_of(channel))
+
+
+def place_of_channel(channel: str, matrix: Matrix) -> Place:
+    return channel_place(channel, source_of_channel(channel, matrix))
 
 
 def place_of(pin: CondaPin, target: Target) -> Place:

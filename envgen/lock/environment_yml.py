@@ -1,0 +1,25 @@
+"""conda's environment file."""
+
+import json
+import re
+from collections.abc import Sequence
+
+
+def environment_yml(
+    name: str, channels: Sequence[str], specs: Sequence[str], pip_lines: Sequence[str]
+) -> str:
+    """A pip line that begins with `#` becomes a comment. `defaults` is never used unasked."""
+    channels = [*channels, *["nodefaults"] * ("defaults" not in channels)]
+    lines = [f"name: {_text(name)}", "channels:", *(f"  - {_text(each)}" for each in channels)]
+    lines += ["dependencies:", *(f"  - {_text(spec)}" for spec in specs)]
+    lines += [f"  {line}" for line in pip_lines if line.startswith("#")]
+    if requirements := [line for line in pip_lines if not line.startswith("#")]:
+        lines += ["  - pip:", *(f"      - {_text(line)}" for line in requirements)]
+    return "\n".join(lines) + "\n"
+
+
+def _text(value: str) -> str:
+    """Quoted unless YAML is sure to read it as that very text. JSON's strings are YAML's too."""
+    is_plain = re.fullmatch(r"[A-Za-z_][\w.+*=<>!,/-]*", value, re.ASCII)
+    is_keyword = value.lower() in ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+    return value if is_plain and not is_keyword else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,226 @@
+"""A conda target: conda's packages first, then pip's for what the channels lack."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from packaging.specifiers import SpecifierSet
+from rattler import RepoDataRecord, Version, VersionSpec
+
+from envgen.findings import Finding
+from envgen.manifest.model import Target
+from envgen.manifest.requirements import as_requirement
+from envgen.matrix.model import FAMILY, Build
+from envgen.matrix.select import rank
+from envgen.net.http import UnreachableError
+from envgen.prose import listed
+from envgen.solve.backend import Attempt, ConflictError, Earlier, Session
+from envgen.solve.conda import failures, pins, shadows
+from envgen.solve.conda.channel_order import among, asked_channels, channels_for, default_channel
+from envgen.solve.conda.engine import Problem, UnsolvableError
+from envgen.solve.conda.pip_part import PipPart
+from envgen.solve.conda.plan import Plan, Planner, solved
+from envgen.solve.conda.python_packages import conda_names, number_of, runs_on, supplied_by, within
+from envgen.solve.conda.stock import Stock, name_in, name_of, parsed, stock_of
+from envgen.solve.pip.backend import PipBackend
+from envgen.solve.solution import Solution, comparable
+from envgen.versions import version
+
+
+class CondaBackend:
+    def __init__(self, target: Target, session: Session, earlier: Earlier) -> None:
+        self.target, self.session, self.earlier = target, session, earlier
+        self.pip = PipBackend(target, session, earlier)
+        self._locked = earlier.solution.conda if earlier.solution else ()
+        named = filter(None, map(as_requirement, target.settings.requirements))
+        self._requested = {requirement.name for requirement in named}
+        # The target's own best solution for each build and Python, which parity then narrows.
+        self._best: dict[tuple[Build | None, str], tuple[Plan, Solution]] = {}
+        self._passed_over: list[tuple[Build, UnreachableError]] = []
+
+    def solve(self, attempt: Attempt) -> Solution:
+        stock = self._stock(attempt.build)
+        planner = Planner(self.target, self.session, stock, attempt, self._torch_is_pips(attempt))
+        own = planner.own_problem()
+        if attempt.build is None and self._asks_only_for_torch():
+            return Solution(attempt.python)  # a survey, with nothing to find
+        if attempt.bounds and (best := self._best.get((attempt.build, attempt.python))):
+            favored = pins.favorites(best[1].conda, attempt.preferred, own)
+            plan = replace(best[0], problem=replace(best[0].problem, favored=favored))
+        else:
+            plan = planner.plan(own, pins.favorites(self._locked, attempt.preferred, own))
+        solution = self._carry_out(plan, attempt, own)
+        if not attempt.bounds:
+            self._best[attempt.build, attempt.python] = plan, solution
+        return solution
+
+    def is_unhindered(self, attempt: Attempt, solution: Solution) -> bool:
+        if self.target.settings.conda or any(pin.requested for pin in solution.pins):
+            return False
+        stock = stock_of(solution.channels, self.target, self.session)
+        return all(
+            Version(pin.version) == max(record.version for record in stock.records(pin.name))
+            for pin in solution.conda
+            if pin.pypi_name in self._requested - {*FAMILY}
+        )
+
+    def limit_on(self, name: str, wanted: str, python: str) -> str:
+        solutions = [self.earlier.solution, *(solution for _, solution in self._best.values())]
+        latest = next(filter(None, reversed(solutions)), None)
+        if latest is None or all(pin.pypi_name != name for pin in latest.conda):
+            return self.pip.limit_on(name, wanted, python)
+        stock = stock_of(latest.channels, self.target, self.session)
+        records = (record for each in conda_names(name, stock) for record in stock.records(each))
+        builds = [record for record in records if number_of(record) == comparable(name, wanted)]
+        if not builds:
+            return f"channel, {listed(stock.channels)},"
+        pythons = stock.newest(f"python {python.removesuffix('t')}.*")
+        floors = [failures.glibc_floor(record) for record in builds if runs_on(record, pythons)]
+        if not floors:
+            return f"Python {python}"
+        glibc = self.target.host.glibc
+        too_old = glibc and all(floor and version(str(floor)) > glibc for floor in floors)
+        return f"glibc {glibc}" if too_old else ""
+
+    def _asks_only_for_torch(self) -> bool:
+        named = list(map(as_requirement, self.target.settings.requirements))
+        only_family = all(each and each.name in FAMILY for each in named)
+        return only_family and bool(self.target.wish().names) and not self.target.settings.conda
+
+    def _stock(self, build: Build | None) -> Stock:
+        target, channels = self.target, channels_for(self.target, build)
+        try:
+            stock = stock_of(channels, target, self.session)
+        except UnreachableError as error:
+            if build is None or not self._can_do_without(build):
+                raise
+            stock_of(channels_for(target, None), target, self.session)  # those are needed
+            self._passed_over.append((build, error))
+            found = error.findings[0]
+            raise ConflictError(
+                f"{found.message} Of the builds that fit, the other channels have none.",
+                found.fix,
+                code=found.code,
+                broke=True,
+            ) from None
+        if stock.has("python") or among(default_channel(target), channels):
+            return stock
+        return stock_of([*channels, default_channel(target)], target, self.session)
+
+    def _can_do_without(self, build: Build) -> bool:
+        """Whether the build's channel was the matrix's idea alone, and no lock rests on it."""
+        source, locked = build.source, self.earlier.solution and self.earlier.solution.torch
+        return not (
+            source.channel in ("", default_channel(self.target))
+            or source.name in self.target.settings.sources
+            or among(source.channel, asked_channels(self.target))
+            or (locked and locked.source == source.name)
+        )
+
+    def _torch_is_pips(self, attempt: Attempt) -> bool:
+        target = self.target
+        if attempt.build:
+            return not attempt.build.conda
+        if not (target.host.jetpack or target.settings.sources):
+            return False
+        builds = rank(target.matrix, target.host, target.torch_wish()).builds
+        return not builds[0].conda if builds else bool(target.host.jetpack)
+
+    def _carry_out(self, plan: Plan, attempt: Attempt, own: Problem) -> Solution:
+        problem = _bounded(plan.problem, attempt.bounds)
+        records = self._records(problem, attempt, own)
+        met = [*plan.from_conda, *(() if self._torch_is_pips(attempt) else FAMILY)]
+        part = PipPart(self.target, self.pip, attempt, met)
+        for name, allowed in part.objections(pins.installed_by(records)).items():
+            yielding = _bounded(problem, {name: allowed})
+            if not isinstance(found := solved(yielding, self.session), UnsolvableError):
+                problem, records = yielding, found
+        is_survey = attempt.build is None and any(
+            name in FAMILY for name in [*self.target.wish().names, *pins.installed_by(records)]
+        )
+        if self.target.settings.conda_engine == "conda-lock" and not is_survey:
+            records = self._by_conda_lock(problem, records)
+        installed = pins.installed_by(records)
+        conda = tuple(pins.pin_of(record, problem.stock, self._requested) for record in records)
+        if is_survey:
+            ceilings = dict(_family_ceilings(records, attempt))
+            conda = tuple(replace(p, version=ceilings.get(p.pypi_name, p.version)) for p in conda)
+            installed = {name: number for name, number in installed.items() if name not in FAMILY}
+        used = {pin.channel for pin in conda}
+        channels = tuple(channel for channel in problem.stock.channels if channel in used)
+        solution = replace(part.solve(installed), conda=conda, channels=channels)
+        findings = (*solution.findings, *self._findings(plan, attempt, solution))
+        return replace(solution, findings=findings)
+
+    def _records(self, problem: Problem, attempt: Attempt, own: Problem) -> list[RepoDataRecord]:
+        records = solved(problem, self.session)
+        if isinstance(records, UnsolvableError):
+            bounds = listed(f"{name}{bound}" for name, bound in sorted(attempt.bounds.items()))
+            channels = listed(own.stock.channels, "or")
+            raise ConflictError(f"no build of {bounds} on {channels} goes with the rest")
+        return records
+
+    def _by_conda_lock(
+        self, problem: Problem, planned: Sequence[RepoDataRecord]
+    ) -> list[RepoDataRecord]:
+        from envgen.solve.conda.conda_lock_engine import solve
+
+        try:
+            return self.session.memo.once(("conda-lock", problem), lambda: solve(problem, planned))
+        except UnsolvableError:
+            fix = 'Remove `conda-engine = "conda-lock"`: the default engine finds one.'
+            raise ConflictError("conda-lock finds no solution.", fix) from None
+
+    def _findings(self, plan: Plan, attempt: Attempt, solution: Solution) -> Iterator[Finding]:
+        target = self.target
+        yield from plan.findings
+        for guard, causes in plan.yielded.items():
+            yield shadows.breach(guard, solution.conda, target, causes)
+        yield from shadows.load_order(target, solution)
+        yield from pins.replaced(solution.conda, self._locked)
+        if attempt.build:
+            yield from self._passed_over_for(attempt.build)
+        stock_python = target.host.stock_python
+        if target.settings.provided and stock_python not in (None, attempt.python):
+            yield Finding(
+                "wheel-wrong-python",
+                "warning",
+                f"The system's {listed(target.settings.provided)} is for its Python "
+                f"{stock_python}, and this environment has {attempt.python}.",
+                f'Set `python = "{stock_python}"`.',
+            )
+
+    def _passed_over_for(self, taken: Build) -> Iterator[Finding]:
+        before = self.earlier.solution or Solution("")
+        if better := [each for each in self._passed_over if each[0].release >= taken.release]:
+            build, error = max(better, key=lambda each: each[0].release)
+            yield Finding(
+                "channel-passed-over",
+                "warning",
+                f"{build} was passed over, since {error.place.title} could not be reached.",
+                "Run `envgen lock -P torch` when it can be, or keep to this channel with "
+                f'`sources = ["{taken.source.name}"]`.',
+            )
+        elif before.torch and any(pin.pypi_name == "torch" for pin in before.conda):
+            # A relock tries the locked release first, and so would forget why it is the one.
+            stays = before.torch.release == taken.release and not self.target.settings.sources
+            yield from (f for f in before.findings if stays and f.code == "channel-passed-over")
+
+
+def _bounded(problem: Problem, bounds: Mapping[str, SpecifierSet]) -> Problem:
+    for name, allowed in sorted(bounds.items()):
+        problem = problem.adding(limits=within(name, allowed, f"{name}{allowed}", problem.stock))
+    return problem
+
+
+def _family_ceilings(
+    records: Sequence[RepoDataRecord], attempt: Attempt
+) -> Iterable[tuple[str, str]]:
+    """The newest of each that the other packages accept; which one the solver took is chance."""
+    family = {name_of(r): name for r in records for name in supplied_by(r) if name in FAMILY}
+    others = [record for record in records if name_of(record) not in family and supplied_by(record)]
+    for conda_name, name in family.items():
+        specs = (parsed(s) for record in others for s in record.depends if name_in(s) == conda_name)
+        limits = [VersionSpec(spec.version) for spec in specs if spec.version]
+        numbers = attempt.stand_ins.get(name, ())
+        if accepted := [n for n in numbers if all(limit.matches(Version(n)) for limit in limits)]:
+            yield name, accepted[-1]

@@ -1,0 +1,32 @@
+"""Which channels a target's packages come from, the first winning."""
+
+from collections.abc import Iterable
+
+from envgen.manifest.model import Target
+from envgen.matrix.model import Build
+
+
+def asked_channels(target: Target) -> list[str]:
+    """`channels`, and those that specs name, as in `bioconda::samtools`."""
+    named = (spec.rpartition("::")[0] for spec in target.settings.conda)
+    return list(dict.fromkeys([*target.settings.channels, *filter(None, named)]))
+
+
+def default_channel(target: Target) -> str:
+    return target.matrix.default_source("conda").channel
+
+
+def channels_for(target: Target, build: Build | None) -> list[str]:
+    """The user's, around what the build needs. Without `channels`, conda-forge has the rest."""
+    default, asked = default_channel(target), asked_channels(target)
+    needed = [build.source.channel, *build.conda.channels] if build and build.conda else []
+    before = [channel for channel in needed if channel != default and not among(channel, asked)]
+    wants_default = default in needed or not target.settings.channels
+    if not target.settings.channels:
+        return list(dict.fromkeys([*before, default, *asked]))
+    return [*before, *asked, *[default] * (wants_default and not among(default, asked))]
+
+
+def among(name: str, channels: Iterable[str]) -> bool:
+    """An address that ends in a channel's name is the user's own copy of that channel."""
+    return any(channel == name or channel.endswith(f"/{name}") for channel in channels)

@@ -1,0 +1,105 @@
+"""What a conda solver is asked, and rattler's answer."""
+
+import asyncio
+import atexit
+import datetime
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import rattler
+from rattler import GenericVirtualPackage, RepoDataRecord
+from rattler.exceptions import SolverError
+
+from envgen.errors import OutsideError
+from envgen.solve.conda.stock import Stock, build_of, name_in, name_of, parsed
+from envgen.solve.conda.virtual import Virtual
+
+PATIENCE = datetime.timedelta(minutes=5)
+_SETTLING_SECONDS = 0.1
+_last_answer = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    """A conda spec, and the words in which its user knows it."""
+
+    spec: str
+    label: str
+
+    @property
+    def name(self) -> str:
+        return name_in(self.spec)
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    stock: Stock
+    virtual: tuple[Virtual, ...]
+    needs: tuple[Need, ...]
+    limits: tuple[Need, ...] = ()  # on packages that are present
+    favored: tuple[str, ...] = ()  # specs of single builds, which stay unless they must move
+    exclude_newer: datetime.date | None = None
+
+    def adding(self, needs: Iterable[Need] = (), limits: Iterable[Need] = ()) -> "Problem":
+        return replace(self, needs=(*self.needs, *needs), limits=(*self.limits, *limits))
+
+    def is_old_enough(self, record: RepoDataRecord) -> bool:
+        built = record.timestamp
+        return not (self.exclude_newer and built and built.date() > self.exclude_newer)
+
+
+class UnsolvableError(Exception):
+    """Holds the solver's own words."""
+
+
+def exactly(name: str, number: object, build: str) -> str:
+    return f'{name}[version="=={number}",build="{build}"]'
+
+
+def spec_of(record: RepoDataRecord) -> str:
+    return exactly(name_of(record), record.version, build_of(record))
+
+
+def solve(problem: Problem) -> list[RepoDataRecord]:
+    global _last_answer
+    favored = {name_of(r): r for r in reversed(problem.stock.matching_any(problem.favored))}
+    solving = rattler.solve_with_sparse_repodata(
+        [parsed(need.spec) for need in problem.needs],
+        problem.stock.lists,
+        constraints=[parsed(limit.spec) for limit in problem.limits],
+        locked_packages=[r for _, r in sorted(favored.items()) if problem.is_old_enough(r)],
+        virtual_packages=list(map(_virtual, problem.virtual)),
+        channel_priority=rattler.ChannelPriority.Flexible,  # conda's own default
+        exclude_newer=_end_of(problem.exclude_newer) if problem.exclude_newer else None,
+        timestamp_policy="allow-missing",  # only packages from before 2017 lack one
+        timeout=PATIENCE,
+    )
+    try:
+        return sorted(asyncio.run(solving), key=name_of)
+    except SolverError as error:
+        if "cancelled" in str(error):
+            message = f"The conda solver found no answer within {PATIENCE.seconds // 60} minutes."
+            raise OutsideError(
+                message, "Narrow the search: state `python`, or pin torch."
+            ) from None
+        raise UnsolvableError(str(error)) from None
+    finally:
+        _last_answer = time.monotonic()
+
+
+def _end_of(day: datetime.date) -> datetime.datetime:
+    return datetime.datetime.combine(day, datetime.time.max, datetime.timezone.utc)
+
+
+def _virtual(package: Virtual) -> GenericVirtualPackage:
+    name, number, build = package
+    return GenericVirtualPackage(
+        rattler.PackageName(name), rattler.Version(number), rattler.BuildString(build)
+    )
+
+
+@atexit.register
+def _let_rattler_settle() -> None:
+    """Its threads still touch Python just after an answer, and crash one that is shutting down."""
+    time.sleep(max(0.0, _last_answer + _SETTLING_SECONDS - time.monotonic()))

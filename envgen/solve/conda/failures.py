@@ -1,0 +1,93 @@
+"""Why conda packages cannot be installed together, in a sentence rather than the solver's tree."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from rattler import RepoDataRecord, Version
+
+from envgen.prose import listed, suggestion
+from envgen.solve.backend import ConflictError
+from envgen.solve.conda.engine import Need, Problem, UnsolvableError
+from envgen.solve.conda.stock import name_in, name_of, parsed
+from envgen.solve.conda.virtual import GLIBC
+
+Solve = Callable[[Problem], list[RepoDataRecord] | UnsolvableError]
+
+
+def refuse_absent(needs: Sequence[Need], problem: Problem) -> None:
+    stock = problem.stock
+    for need in needs:
+        if not stock.matching(need.spec):
+            numbers = sorted({record.version for record in stock.records(need.name)})
+            known = f"Its versions go from {numbers[0]} to {numbers[-1]}." if numbers else ""
+            fix = known or suggestion(need.name, stock.names())
+            raise ConflictError(
+                f"There is no {need.label} for {stock.subdir} on {listed(stock.channels, 'or')}.",
+                f"{fix} Correct it, or add its channel to `channels`.".strip(),
+            )
+
+
+def explained(problem: Problem, said: str, solve: Solve, own: Sequence[Need]) -> ConflictError:
+    """`own` are the needs of the Python and the build, which the user did not write."""
+    if GLIBC in said and (too_old := _glibc_too_old(problem, solve)):
+        return too_old
+    channels = listed(problem.stock.channels)
+    alone = solve(replace(problem, needs=tuple(own), limits=()))
+    if isinstance(alone, UnsolvableError):
+        labels = listed(need.label for need in own)
+        return ConflictError(
+            f"{labels} cannot be installed from {channels}: {_gist(str(alone))}.",
+            "A mirror may hold only part of a channel. Try another Python or mirror.",
+            code="no-build",
+        )
+    words = set(re.findall(r"[\w.-]+", said))
+    involved = [need for need in (*problem.needs, *problem.limits) if need.name in words]
+    labels = listed(dict.fromkeys(need.label for need in involved or problem.needs))
+    return ConflictError(f"On {channels}, no packages meet all of {labels}.")
+
+
+def glibc_floor(record: RepoDataRecord) -> Version | None:
+    floors = (re.match(rf"{GLIBC} *>=([\d.]*\d)", spec) for spec in record.depends)
+    return max((Version(found[1]) for found in floors if found), default=None)
+
+
+def _glibc_too_old(problem: Problem, solve: Solve) -> ConflictError | None:
+    has = next(Version(number) for name, number, _ in problem.virtual if name == GLIBC)
+    newest = tuple((n, "2.99" if n == GLIBC else v, b) for n, v, b in problem.virtual)
+    records = solve(replace(problem, virtual=newest))
+    if isinstance(records, UnsolvableError):
+        return None
+
+    def lowest_floor(name: str) -> Version:
+        """Among the builds that the user's specs and the other packages would accept."""
+        specs = [need.spec for need in (*problem.needs, *problem.limits)]
+        specs += [spec for record in records for spec in record.depends]
+        own = [parsed(spec) for spec in specs if name_in(spec) == name]
+        builds = [r for r in problem.stock.records(name) if all(s.matches(r) for s in own)]
+        return min((glibc_floor(build) or has for build in builds), default=has)
+
+    asked = [need.name for need in problem.needs if need.name != "python"]
+    offenders = {name_of(r): r for r in records if (glibc_floor(r) or has) > has}
+    ranked = sorted(offenders, key=lambda name: (name not in asked, name))
+    if not ranked:
+        return None
+    name = next((name for name in ranked if lowest_floor(name) > has), ranked[0])
+    needed = lowest_floor(name) if lowest_floor(name) > has else glibc_floor(offenders[name])
+    users = [name_of(r) for r in records if name in map(name_in, r.depends) and name not in asked]
+    users.sort(key=lambda user: user not in asked)
+    reason = f", which {users[0]} needs," if users else ""
+    return ConflictError(
+        f"{name} {offenders[name].version}{reason} requires glibc {needed}, and the machine has "
+        f"{has}.",
+        "Ask for an older release of it, or run in a container: `envgen export --format "
+        "apptainer` for a target with a newer `os`.",
+        code="glibc-too-old",
+    )
+
+
+def _gist(said: str) -> str:
+    if missing := re.findall(r"─ ([^\n]*?), for which no candidates were found", said):
+        return f"nothing supplies {missing[-1].removeprefix('and ')}"
+    first = said.partition("\n")[0].removeprefix("Cannot solve the request because of: ")
+    return first.rstrip(":.").replace("The following packages", "its packages")

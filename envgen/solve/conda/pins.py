@@ -1,0 +1,78 @@
+"""From the solver's records to pins, and back."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from rattler import RepoDataRecord
+
+from envgen.errors import OutsideError
+from envgen.findings import Finding
+from envgen.prose import listed
+from envgen.solve.conda.engine import Problem, exactly, spec_of
+from envgen.solve.conda.python_packages import conda_names, number_of, runs_on, supplied_by
+from envgen.solve.conda.stock import Stock, build_of, name_of
+from envgen.solve.solution import CondaPin, comparable
+
+
+def pin_of(record: RepoDataRecord, stock: Stock, requested: Collection[str]) -> CondaPin:
+    """Of the PyPI names that a package stands for, the pin takes the one that the user wrote."""
+    supplied, channel = supplied_by(record), stock.channel_of(record)
+    name, number, build, filename = words = (
+        name_of(record),
+        str(record.version),
+        build_of(record),
+        record.file_name,
+    )
+    # They become paths, and words of install.sh.
+    if not all(re.fullmatch(r"\w[\w.+!-]*", word, re.ASCII) for word in words):
+        message = f"{channel} lists a package under a name that is not safe to use: {filename!r}."
+        raise OutsideError(message, "Tell the channel's keepers, or keep that package out.")
+    return CondaPin(
+        name=name,
+        version=number,
+        build=build,
+        channel=channel,
+        subdir="noarch" if record.url.split("/")[-2] == "noarch" else stock.subdir,
+        filename=filename,
+        sha256=(record.sha256 or b"").hex(),
+        md5=(record.md5 or b"").hex(),
+        depends=tuple(sorted({" ".join(spec.split()) for spec in record.depends})),
+        pypi_name=min(supplied, key=lambda each: each not in requested, default=""),
+    )
+
+
+def installed_by(records: Iterable[RepoDataRecord]) -> dict[str, str]:
+    """Every PyPI name that pip must take as installed, with its version."""
+    return {name: str(record.version) for record in records for name in supplied_by(record)}
+
+
+def favorites(
+    pins: Iterable[CondaPin], preferred: Mapping[str, str], own: Problem
+) -> tuple[str, ...]:
+    """`pins`, and a build of each preferred version that they do not have."""
+    stock = own.stock
+    kept = {pin.name: pin for pin in pins}
+    specs = {name: exactly(name, pin.version, pin.build) for name, pin in kept.items()}
+    have = {pin.pypi_name: comparable(pin.pypi_name, pin.version) for pin in pins if pin.pypi_name}
+    pythons = stock.newest(own.needs[0].spec)
+    for name, number in preferred.items():
+        wanted = comparable(name, number)
+        for conda_name in conda_names(name, stock) if have.get(name) != wanted else ():
+            same = [r for r in stock.records(conda_name) if number_of(r) == wanted]
+            if usable := [record for record in same if runs_on(record, pythons)]:
+                specs[conda_name] = spec_of(
+                    max(usable, key=lambda r: (r.build_number, build_of(r)))
+                )
+    return tuple(sorted(specs.values()))
+
+
+def replaced(pins: Sequence[CondaPin], earlier: Iterable[CondaPin]) -> Iterator[Finding]:
+    known = {(pin.channel, pin.subdir, pin.filename): pin.sha256 for pin in earlier}
+    if swapped := [
+        pin.filename
+        for pin in pins
+        if known.get((pin.channel, pin.subdir, pin.filename)) not in (None, "", pin.sha256)
+    ]:
+        message = f"{listed(swapped)} has another hash than when it was locked."
+        fix = "The lock now holds the new one. Find out why it changed before you commit."
+        yield Finding("hash-mismatch", "warning", message, fix)

@@ -1,0 +1,72 @@
+"""What pip installs into a conda environment, resolved against what conda chose."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from packaging.specifiers import SpecifierSet
+
+from envgen.manifest.model import Target
+from envgen.manifest.requirements import applies, as_requirement
+from envgen.matrix.model import FAMILY
+from envgen.solve.backend import Attempt, ConflictError
+from envgen.solve.pip.backend import Beside, PipBackend
+from envgen.solve.solution import Solution, comparable
+
+
+class PipPart:
+    """`from_conda` names the requirements that conda meets."""
+
+    def __init__(
+        self, target: Target, pip: PipBackend, attempt: Attempt, from_conda: Collection[str]
+    ) -> None:
+        self.pip, self.attempt = pip, attempt
+        markers = target.interpreter(attempt.python).markers()
+        met = {*from_conda, *target.provided()}
+        self.lines: list[str] = []
+        self.extras: dict[str, set[str]] = {}  # conda knows none, so pip brings what they add
+        for line in filter(lambda line: applies(line, markers), target.settings.requirements):
+            requirement = as_requirement(line)
+            if requirement is None or requirement.name not in met:
+                self.lines.append(line)
+            if requirement and requirement.extras and requirement.name not in FAMILY:
+                self.extras.setdefault(requirement.name, set()).update(requirement.extras)
+        if attempt.build and not attempt.build.conda and "torch" not in self.lines:
+            self.lines.append("torch")
+
+    def solve(self, installed: Mapping[str, str]) -> Solution:
+        """Raises `ConflictError`."""
+        extended = [name for name in self.extras if name in installed]
+        lines = [f"{n}[{','.join(sorted(self.extras[n]))}]=={installed[n]}" for n in extended]
+        hidden = {name: number for name, number in installed.items() if name not in extended}
+        found = self._resolve(hidden, installed, [*self.lines, *lines])
+        return replace(found, pins=tuple(pin for pin in found.pins if pin.name not in installed))
+
+    def objections(self, installed: Mapping[str, str]) -> dict[str, SpecifierSet]:
+        """Where pip's packages need other versions than conda chose.
+
+        Held to conda's choice, a resolver would rather take its own packages back by years.
+        """
+        family = {name: number for name, number in installed.items() if name in FAMILY}
+        try:
+            free = self._resolve(family, installed, self.lines).versions()
+        except ConflictError:
+            return {}
+        objections = {}
+        for name in sorted(free.keys() & installed.keys() - {*FAMILY}):
+            own, condas = comparable(name, free[name]), comparable(name, installed[name])
+            if own != condas:
+                objections[name] = SpecifierSet(f"<={own}" if own < condas else f">={own}")
+        return objections
+
+    def _resolve(
+        self, hidden: Mapping[str, str], installed: Mapping[str, str], lines: Sequence[str]
+    ) -> Solution:
+        attempt = self.attempt
+        if not lines:
+            return Solution(attempt.python)
+        if attempt.build and attempt.build.conda:
+            # The build still says which caps hold, but none of it is pip's to fetch.
+            attempt = replace(attempt, names=frozenset())
+        others = {name: number for name, number in installed.items() if name not in FAMILY}
+        attempt = replace(attempt, preferred={**attempt.preferred, **others})
+        return self.pip.solve(attempt, Beside(hidden, lines))

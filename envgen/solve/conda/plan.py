@@ -1,0 +1,201 @@
+"""Dividing a target's requirements between conda and pip."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from rattler import RepoDataRecord
+
+from envgen.findings import Finding
+from envgen.manifest.model import Target
+from envgen.manifest.requirements import applies, as_requirement, named
+from envgen.matrix.conda_runtimes import load_conda_runtimes
+from envgen.matrix.model import FAMILY
+from envgen.prose import listed
+from envgen.solve.backend import Attempt, ConflictError, Session
+from envgen.solve.conda import engine, failures
+from envgen.solve.conda.engine import Need, Problem, UnsolvableError
+from envgen.solve.conda.family import family_needs
+from envgen.solve.conda.python_packages import conda_names, runs_on, within, without
+from envgen.solve.conda.shadows import Guard, guards
+from envgen.solve.conda.stock import Stock, build_of
+from envgen.solve.conda.virtual import virtual_packages
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    problem: Problem  # it has a solution
+    from_conda: tuple[str, ...]  # the requirements that conda meets, by PyPI's name
+    yielded: Mapping[Guard, Sequence[str]]  # guards that were dropped, and to what
+    findings: tuple[Finding, ...]
+
+
+def solved(problem: Problem, session: Session) -> list[RepoDataRecord] | UnsolvableError:
+    try:
+        return session.memo.once(problem, lambda: engine.solve(problem))
+    except UnsolvableError as error:
+        return error
+
+
+class Planner:
+    """For one Python and build. `torch_is_pips` keeps conda's own out of the environment."""
+
+    def __init__(
+        self, target: Target, session: Session, stock: Stock, attempt: Attempt, torch_is_pips: bool
+    ) -> None:
+        self.target, self.session, self.stock, self.attempt = target, session, stock, attempt
+        self.torch_is_pips = torch_is_pips
+        self.markers = target.interpreter(attempt.python).markers()
+        lines = [line for line in target.settings.requirements if applies(line, self.markers)]
+        self.requirements = [r for r in map(as_requirement, lines) if r and r.name not in FAMILY]
+        self.listed = [Need(spec, f"`{spec}`") for spec in target.settings.conda]
+        self.shares = not (target.host.jetpack and torch_is_pips)
+
+    def own_problem(self) -> Problem:
+        """The Python and the build alone. Raises `ConflictError` where the channel lacks them."""
+        target, attempt = self.target, self.attempt
+        virtual = virtual_packages(target, attempt.build)
+        cutoff = target.settings.exclude_newer
+        problem = Problem(self.stock, virtual, (self._python(),), exclude_newer=cutoff)
+        if not any(map(problem.is_old_enough, self.stock.matching(problem.needs[0].spec))):
+            where = f"{self.stock.subdir} on {listed(self.stock.channels, 'or')}"
+            message = f"There is no Python {attempt.python} for {where}."
+            raise ConflictError(message, "Choose another `python`.", code="no-build")
+        if attempt.build and attempt.build.conda:
+            wish = target.wish()
+            return problem.adding(
+                family_needs(attempt.build, attempt.names, attempt.python, wish, problem)
+            )
+        return problem
+
+    def plan(self, own: Problem, favored: tuple[str, ...]) -> Plan:
+        failures.refuse_absent(self.listed, own)
+        core = replace(own.adding([*self.listed, *self._tools()], self._limits()), favored=favored)
+        wanted, lacking = self._shared(core)
+        all_guards = guards(self.target, self.attempt.build)
+        problem = self._guarded(core, all_guards).adding(wanted.values())
+        yielded: dict[Guard, Sequence[str]] = {}
+        unfit: list[str] = []
+        if not self._solves(problem):
+            problem, yielded = self._most_guarded(core, all_guards, own)
+            for name, need in wanted.items():
+                if self._solves(problem.adding([need])):
+                    problem = problem.adding([need])
+                else:
+                    unfit.append(name)
+        from_conda = tuple(name for name in wanted if name not in unfit)
+        return Plan(problem, from_conda, yielded, tuple(self._notes(lacking, unfit)))
+
+    def _python(self) -> Need:
+        """Only the build string tells CPython from PyPy, and from its free-threaded self."""
+        python, minor = self.attempt.python, self.attempt.python.removesuffix("t")
+        builds = {
+            build
+            for build in map(build_of, self.stock.matching(f"python {minor}.*"))
+            if bool(re.search(r"cp\d+t$", build)) == python.endswith("t")
+            and not re.search("pypy|graalpy|debug", build)
+        }
+        pattern = "|".join(sorted(builds)) or "none"
+        return Need(f'python[version="{minor}.*",build="^({pattern})$"]', f"Python {python}")
+
+    def _tools(self) -> Iterator[Need]:
+        """conda adds pip unasked, so it is pinned. A vendor's wheel may want a new libstdc++."""
+        libstdcxx = load_conda_runtimes().libstdcxx[0]
+        wheels_need_it = self.torch_is_pips and self.target.host.system == "linux"
+        for name in ["pip", *[libstdcxx] * wheels_need_it]:
+            if self.stock.has(name):
+                yield Need(name, name)
+
+    def _limits(self) -> Iterator[Need]:
+        """They hold for whatever conda brings, so pip is never left needing a second copy."""
+        target, stock, build = self.target, self.stock, self.attempt.build
+        settings = target.settings
+        for each in [*self.requirements, *named(settings.constraints, self.markers)]:
+            if each.specifier and each.name not in FAMILY:
+                yield from within(each.name, each.specifier, f"{each.name}{each.specifier}", stock)
+        for cap in target.matrix.caps_for(target.host, build, settings.provided):
+            name, allowed = cap.requirement.name, cap.requirement.specifier
+            label = f"{cap.requirement} ({cap.reason})"
+            if not cap.feature and conda_names(name, stock):
+                yield from within(name, allowed, label, stock)
+            elif not cap.feature and stock.has(name):  # a library, such as MKL
+                yield Need(f"{name} {allowed}", label)
+        for name in sorted(self._from_elsewhere()):
+            yield from without(name, f"{name} from its own address or index", stock)
+        for name in sorted(target.provided()):
+            yield from without(name, f"the system's {name} (`provided`)", stock)
+        if self.torch_is_pips:
+            yield from without("torch", "a torch from pip, with none from conda", stock)
+        if ceiling := target.host.cuda:
+            for name in load_conda_runtimes().cuda_selectors:
+                yield Need(f"{name} <{ceiling.major}.{ceiling.minor + 1}a0", f"CUDA {ceiling}")
+
+    def _from_elsewhere(self) -> set[str]:
+        indexed = {name for index in self.target.settings.indexes for name in index.packages}
+        return indexed | {each.name for each in self.requirements if each.url}
+
+    def _shared(self, core: Problem) -> tuple[dict[str, Need], list[str]]:
+        """What to ask of conda, and what it does not have at all."""
+        wanted, lacking = {}, []
+        apart = self._from_elsewhere() | self.target.provided()
+        pythons = self.stock.newest(core.needs[0].spec)
+        for name in dict.fromkeys(r.name for r in self.requirements if r.name not in apart):
+            if not self.shares:
+                break
+            need = next(within(name, _specifier(name, self.requirements), name, self.stock), None)
+            if need and any(runs_on(record, pythons) for record in self.stock.matching(need.spec)):
+                wanted[name] = need
+            else:
+                lacking.append(name)
+        return wanted, lacking
+
+    def _guarded(self, problem: Problem, kept: Sequence[Guard]) -> Problem:
+        specs = (f"{name} {guard.allowed}" for guard in kept for name in guard.names)
+        return problem.adding(limits=(Need(spec, spec) for spec in specs))
+
+    def _most_guarded(
+        self, core: Problem, wanted: Sequence[Guard], own: Problem
+    ) -> tuple[Problem, dict[Guard, Sequence[str]]]:
+        if isinstance(error := solved(core, self.session), UnsolvableError):
+            raise failures.explained(core, str(error), lambda p: solved(p, self.session), own.needs)
+        if self._solves(self._guarded(core, wanted)):
+            return self._guarded(core, wanted), {}
+        problem, yielded = core, dict[Guard, Sequence[str]]()
+        for guard in wanted:
+            if self._solves(guarded := self._guarded(problem, [guard])):
+                problem = guarded
+            else:
+                yielded[guard] = self._in_the_way(guard, self._guarded(core, [guard]))
+        return problem, yielded
+
+    def _in_the_way(self, guard: Guard, problem: Problem) -> list[str]:
+        """Each of the user's statements without which the guard would hold."""
+        trials = {
+            f"{need.label} in `conda`": replace(
+                problem, needs=tuple(each for each in problem.needs if each != need)
+            )
+            for need in self.listed
+        }
+        if problem.exclude_newer:
+            trials["`exclude-newer`"] = replace(problem, exclude_newer=None)
+        causes = [label for label, trial in trials.items() if self._solves(trial)]
+        direct = [f"{need.label} in `conda`" for need in self.listed if need.name in guard.names]
+        return causes or direct or ["the torch, the Python or `channels`"]
+
+    def _solves(self, problem: Problem) -> bool:
+        return not isinstance(solved(problem, self.session), UnsolvableError)
+
+    def _notes(self, lacking: Sequence[str], unfit: Sequence[str]) -> Iterator[Finding]:
+        channels = listed(self.stock.channels, "or")
+        for names, reason in (
+            (lacking, f"no such Python package at that version is on {channels} for this machine"),
+            (unfit, f"no build on {channels} goes with the rest of the environment"),
+        ):
+            if names:
+                yield Finding("taken-from-pip", "note", f"pip installs {listed(names)}: {reason}.")
+
+
+def _specifier(name: str, requirements: Sequence[Requirement]) -> SpecifierSet:
+    return SpecifierSet(",".join(str(r.specifier) for r in requirements if r.name == name))

@@ -1,0 +1,122 @@
+"""What a list of channels holds for one platform."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from rattler import Channel, MatchSpec, RepoDataRecord, SparseRepoData
+
+from envgen.errors import InputError
+from envgen.manifest.model import Target
+from envgen.net.channels import is_address
+from envgen.net.http import Place, UnreachableError
+from envgen.net.repodata import fetch_repodata, forget
+from envgen.solve.backend import Session
+from envgen.solve.concurrency import Memo, in_parallel
+from envgen.solve.conda.places import place_of_channel, subdir_of
+
+_SEPARATORS = str.maketrans("_.", "--")
+
+
+@cache
+def parsed(spec: str) -> MatchSpec:
+    from rattler.exceptions import InvalidMatchSpecError
+
+    try:
+        return MatchSpec(spec)
+    except InvalidMatchSpecError as error:
+        message = f"`{spec}` is no conda spec: {error}."
+        raise InputError(message, "Write it like `ffmpeg >=6`.") from None
+
+
+def name_in(spec: str) -> str:
+    return str(parsed(spec).name.normalized)
+
+
+def name_of(record: RepoDataRecord) -> str:
+    return record.name.normalized
+
+
+def build_of(record: RepoDataRecord) -> str:
+    return str(record.build)
+
+
+class Shelf:
+    """One channel's packages for one platform, with its noarch ones."""
+
+    def __init__(self, channel: str, place: Place, subdir: str, session: Session) -> None:
+        self.channel, self._place, self._session = channel, place, session
+        self._identity = Channel(channel)
+        self.base_url = self._identity.base_url
+        own, noarch = in_parallel(self._load, (subdir, "noarch"))
+        self.lists = [each for each in (own, noarch) if each]
+        if not self.lists:
+            fix = "Check its address." if is_address(channel) else "Check its name."
+            raise UnreachableError(place, "there is no conda channel at that address", fix)
+        self.spellings: dict[str, list[str]] = {}
+        for name in sorted({name for each in self.lists for name in each.package_names()}):
+            self.spellings.setdefault(name.translate(_SEPARATORS), []).append(name)
+
+    def _load(self, subdir: str) -> SparseRepoData | None:
+        session = self._session
+        path = fetch_repodata(self._place, subdir, offline=session.offline, refresh=session.refresh)
+        try:
+            return SparseRepoData(self._identity, subdir, path) if path else None
+        except Exception as error:  # rattler's own I/O error is no OSError
+            if path:
+                forget(path)
+            reason = f"its list for {subdir} cannot be read ({error})"
+            raise UnreachableError(self._place, reason, "Try again later.") from None
+
+
+class Stock:
+    def __init__(self, shelves: Sequence[Shelf], subdir: str) -> None:
+        self.shelves, self.subdir = shelves, subdir
+        self.channels = tuple(shelf.channel for shelf in shelves)
+        self.lists = [each for shelf in shelves for each in shelf.lists]
+        self._memo = Memo()
+
+    def spellings(self, name: str) -> list[str]:
+        """conda tells `-`, `_` and `.` apart, and PyPI does not."""
+        key = name.translate(_SEPARATORS)
+        return sorted({each for shelf in self.shelves for each in shelf.spellings.get(key, ())})
+
+    def names(self) -> set[str]:
+        return {n for shelf in self.shelves for names in shelf.spellings.values() for n in names}
+
+    def has(self, name: str) -> bool:
+        return name in self.spellings(name)
+
+    def records(self, name: str) -> list[RepoDataRecord]:
+        """Those of the first channel first."""
+        lists = self.lists if self.has(name) else ()
+        return self._memo.once(name, lambda: [r for each in lists for r in each.load_records(name)])
+
+    def matching(self, spec: str) -> list[RepoDataRecord]:
+        return list(filter(parsed(spec).matches, self.records(name_in(spec))))
+
+    def newest(self, spec: str) -> list[RepoDataRecord]:
+        """One record, or none."""
+        return self._memo.once(
+            ("newest", spec), lambda: sorted(self.matching(spec), key=lambda r: r.version)[-1:]
+        )
+
+    def matching_any(self, specs: Iterable[str]) -> list[RepoDataRecord]:
+        """Without the cost of making objects of all records of each name."""
+        wanted = list(map(parsed, specs))
+        return [record for each in self.lists for record in each.load_matching_records(wanted)]
+
+    def channel_of(self, record: RepoDataRecord) -> str:
+        return next(shelf.channel for shelf in self.shelves if shelf.base_url == record.channel)
+
+
+def stock_of(channels: Sequence[str], target: Target, session: Session) -> Stock:
+    """Each channel is read once in a run. They are asked in order, and none after a failure."""
+    subdir = subdir_of(target)
+
+    def shelf(channel: str) -> Shelf:
+        place = place_of_channel(channel, target.matrix)
+        key = ("shelf", channel, place.url, subdir)
+        return session.memo.once(key, lambda: Shelf(channel, place, subdir, session))
+
+    shelves = tuple(map(shelf, channels))
+    return session.memo.once(("stock", shelves), lambda: Stock(shelves, subdir))
