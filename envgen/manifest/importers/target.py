@@ -93,15 +93,16 @@ def _python(draft: Draft, stated: Mapping[str, object], trial: Trial) -> Keys:
     if "python" in stated:
         draft.note(line, "A flag chooses the Python")
         return {}
-    if not limit:
-        draft.note(line, "conda takes the newest Python that fits")
-        return {}
     target = trial({})
     admitted = [python for python in target.known_pythons() if _admits(limit, python)]
     if not admitted:
         draft.warn(line, "No torch is built for that Python", "Set `python` in the target.")
         return {}
     own = target.host.python_for(target.settings.installer)
+    if own is None and admitted[0] == target.known_pythons()[0]:
+        # Left open, locking can step down to a Python that the other packages are built for.
+        draft.note(line, "Locking takes the newest Python that fits")
+        return {}
     # conda installs any Python; for pip, the one that the machine has is the least trouble.
     preferred = [own] if own in admitted and not draft.is_conda else []
     candidates = [*preferred, *admitted]

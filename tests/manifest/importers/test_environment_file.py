@@ -74,7 +74,8 @@ def test_cuda_packages_choose_the_build(environment, specs, keys, variant):
     [
         ("python=3.9.13", "3.9"),
         ("python=3.10", "3.10"),
-        ("python >= 3.8", "3.10"),
+        ("python >= 3.8, <3.12", "3.10"),
+        ("python >= 3.8", None),
         ("python", None),
     ],
 )
