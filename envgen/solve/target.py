@@ -20,6 +20,7 @@ from envgen.solve.solution import Solution, Torch
 from envgen.versions import release_of, version
 
 PYTHONS_TRIED = 4  # where the Python is open, and the newest would have to compile something
+_ABSENCES = ("no-build", "index-unreachable")
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +101,7 @@ class TargetSolver:
     def failure(self) -> EnvgenError:
         """Why no release is left."""
         releases = sorted(filter(None, self._conflicts), key=lambda r: (self.standing(r), r))
+        releases.sort(key=lambda release: _weight(self._conflicts[release]))
         conflict = self._conflicts[releases[-1] if releases else None]
         tried = f" With torch {releases[-1]}:" if releases else ""
         others = f" {len(releases) - 1} other releases fail too." if len(releases) > 1 else ""
@@ -162,7 +164,7 @@ class TargetSolver:
                 # Variants of one release ask the same of other packages; only absence differs.
                 if conflict.finding.code == "requirements-conflict" and not build.conda:
                     break
-        raise conflicts[-1] if conflicts[0].finding.code == "no-build" else conflicts[0]
+        raise max(conflicts, key=_weight)
 
     def _survey(self) -> Solution:
         try:
@@ -182,7 +184,7 @@ class TargetSolver:
             if not _compilations(solutions[-1]) or len(solutions) == PYTHONS_TRIED:
                 break
         if not solutions:
-            raise conflicts[0]
+            raise max(conflicts, key=_weight)
         return min(solutions, key=_compilations)
 
     def _pythons(self, build: Build | None) -> list[str]:
@@ -207,11 +209,9 @@ class TargetSolver:
 
     def _versions_of(self, name: str) -> tuple[str, ...]:
         """Those that fit or, failing any, all: the matrix explains a misfit better than uv."""
-        for builds in (self._builds, self.target.matrix.builds):
-            having = (build.packages[name] for build in builds if name in build.packages)
-            if numbers := {release_of(package.version) for package in having}:
-                return tuple(map(str, sorted(numbers)))
-        return ()
+        having = [build for build in self._builds if name in build.packages]
+        having = having or [build for build in self.target.matrix.builds if name in build.packages]
+        return tuple(map(str, sorted({release_of(b.packages[name].version) for b in having})))
 
     def _solve(self, attempt: Attempt) -> Solution:
         solution = self.backend.solve(attempt)
@@ -223,7 +223,8 @@ class TargetSolver:
     def _error(self, conflict: ConflictError, before: str = "", after: str = "") -> EnvgenError:
         name, found = self.target.name, conflict.finding
         if conflict.broke:
-            return OutsideError(f"{name}: {found.message}", found.fix)
+            code = found.code if found.code == "index-unreachable" else "program-failed"
+            return OutsideError(f"{name}: {found.message}", found.fix, code=code)
         python = self.target.host.python_for(self.wish.installer)
         machine = f"{name} ({self.target.host}{f', Python {python}' if python else ''})"
         message = f"The requirements of {machine} cannot be met.{before} {found.message}{after}"
@@ -264,9 +265,15 @@ class TargetSolver:
         if open_to_it:
             return ""
         absent = [r for r in newer if r in self._conflicts]
-        if absent and all(self._conflicts[r].finding.code == "no-build" for r in absent):
+        if absent and all(_weight(self._conflicts[r]) < len(_ABSENCES) for r in absent):
             return f"{min(absent)} is not on the index for this machine"
         return f"other requirements rule out {min(newer)}"
+
+
+def _weight(conflict: ConflictError) -> int:
+    """How much it tells: that a build is not there, least of all."""
+    code = conflict.finding.code
+    return _ABSENCES.index(code) if code in _ABSENCES else len(_ABSENCES)
 
 
 def _compilations(solution: Solution) -> int:

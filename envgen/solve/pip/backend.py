@@ -8,6 +8,7 @@ from envgen.findings import Finding
 from envgen.host.tags import Interpreter, wheel_tags
 from envgen.manifest.model import Target
 from envgen.manifest.requirements import applies, as_requirement
+from envgen.matrix.conda_names import load_conda_names
 from envgen.matrix.model import FAMILY, Build, Cap
 from envgen.solve.backend import Attempt, ConflictError, Earlier, Session
 from envgen.solve.pip.addresses import as_written, at_locked_commit
@@ -189,7 +190,9 @@ class PipBackend:
         lines = [line for line in lines if line not in family] + sorted(map(_unlimited, family))
         constraints = [line for line in settings.constraints if _name(line) not in FAMILY]
         constraints += [str(cap.requirement) for cap in self._caps(attempt.build)]
-        constraints += [f"{name}{bound}" for name, bound in sorted(attempt.bounds.items())]
+        constraints += [
+            n + load_conda_names().widened(n, b) for n, b in sorted(attempt.bounds.items())
+        ]
         if attempt.build and attempt.build.source.kind == "pypi":
             packages = attempt.build.packages
             constraints += [f"{name}=={packages[name].version}" for name in sorted(attempt.names)]
