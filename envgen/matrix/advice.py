@@ -43,9 +43,12 @@ def explain_no_fit(matrix: Matrix, host: Host, wish: Wish) -> list[Finding]:
 
 def _impossible_wish(matrix: Matrix, wish: Wish) -> Finding | None:
     """What no machine could have."""
-    builds = [build for build in matrix.builds if wish.admits("torch", build.torch)]
+    known = [
+        build for build in matrix.builds if wish.installer in ("conda", build.source.installer)
+    ]
+    builds = [build for build in known if wish.admits("torch", build.torch)]
     if not builds:
-        newest = max(build.release for build in matrix.builds)
+        newest = max(build.release for build in known)
         beyond = (wish.limits["torch"] & SpecifierSet(f"<={newest}")).is_unsatisfiable()
         notes = [r.note for name, r in matrix.releases.items() if wish.admits("torch", name)]
         return Finding(
@@ -56,6 +59,8 @@ def _impossible_wish(matrix: Matrix, wish: Wish) -> Finding | None:
             if beyond
             else "`envgen matrix show` lists the releases.",
         )
+    # conda-forge has pairings of its own.
+    builds = [build for build in builds if build.source.installer == wish.installer] or builds
     for name in (name for name in COMPANIONS if name in wish.names):
         numbers = {release_of(b.packages[name].version) for b in builds if name in b.packages}
         having = (build.packages[name] for build in builds if name in build.packages)
