@@ -1,5 +1,6 @@
 """The entry point."""
 
+import gc
 import importlib
 import os
 import signal
@@ -83,4 +84,5 @@ def main() -> NoReturn:
     code = run(sys.argv[1:])
     if code == INTERRUPTED:
         os._exit(code)  # without waiting for threads that wait for the network
+    gc.freeze()  # or the last collection would walk the whole matrix, for a tenth of the run
     sys.exit(code)

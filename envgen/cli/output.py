@@ -2,7 +2,6 @@
 
 import functools
 import os
-import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -123,7 +122,13 @@ def _finding_text(finding: Finding) -> str:
 
 
 def _width() -> int:
-    return max(40, min(shutil.get_terminal_size().columns, 120))
+    """As shutil would tell, whose import brings three compressors along."""
+    columns = os.environ.get("COLUMNS", "")
+    try:
+        width = int(columns) if columns.isdecimal() else os.get_terminal_size(1).columns
+    except OSError:
+        width = 0
+    return max(40, min(width or 80, 120))
 
 
 def _echo(text: str, *, err: bool = False) -> None:

@@ -14,7 +14,7 @@ from envgen.matrix.fit import unusable
 from envgen.matrix.model import FAMILY, Build, Matrix
 from envgen.matrix.wish import Wish
 from envgen.prose import listed
-from envgen.solve.solution import Pin, Solution
+from envgen.solve.solution import Pin, Solution, Torch
 from envgen.versions import release_of, version
 
 
@@ -98,7 +98,9 @@ def _against(
     versions = solution.versions()
     host = replace(host, stated=replace(host.stated, python=solution.python))
     wish = Wish(frozenset(versions.keys() & FAMILY), installer=installer)
-    candidates = [build for build in matrix.builds if _is_locked_build(build, host, solution)]
+    torch = solution.torch
+    shelf = matrix.builds_on(host.platform, [torch.source] if torch else [])
+    candidates = [build for build in shelf if torch and _is_locked_build(build, torch)]
     # A build that the matrix lacks may have been locked by a newer envgen.
     verdicts = [(list(_objections(b, host, wish, matrix, solution)), b) for b in candidates]
     objections, build = min(verdicts, key=lambda verdict: len(verdict[0]), default=([], None))
@@ -116,13 +118,10 @@ def _against(
     return tuple(found)
 
 
-def _is_locked_build(build: Build, host: Host, solution: Solution) -> bool:
-    torch = solution.torch
-    if torch is None or (build.variant, build.source.name) != (torch.variant, torch.source):
-        return False
+def _is_locked_build(build: Build, torch: Torch) -> bool:
     if build.source.kind == "files" and version(build.torch) != version(torch.version):
         return False
-    return build.platform == host.platform and build.release == release_of(torch.version)
+    return (build.variant, build.release) == (torch.variant, torch.release)
 
 
 def _objections(

@@ -1,6 +1,6 @@
 """Reading and validating the shipped matrix, with a user's files laid over it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import get_args
@@ -15,7 +15,6 @@ from envgen.matrix import rows, values
 from envgen.matrix.model import (
     COMPANIONS,
     About,
-    Build,
     Cap,
     Library,
     Matrix,
@@ -26,6 +25,7 @@ from envgen.matrix.model import (
     SourceKind,
     parse_variant,
 )
+from envgen.matrix.shelves import Shelves
 from envgen.versions import version
 
 FORMAT = 1
@@ -56,10 +56,18 @@ def _shipped() -> tuple[Table, ...]:
 
 @cache
 def _load(overlays: tuple[tuple[str, str], ...]) -> Matrix:
+    if not overlays:
+        return _unexpanded(_shipped())  # the tests have validated every row
     return read_matrix([*_shipped(), *(parse_toml(text, file) for file, text in overlays)])
 
 
 def read_matrix(tables: Sequence[Table]) -> Matrix:
+    matrix = _unexpanded(tables)
+    matrix.shelves.everything()
+    return matrix
+
+
+def _unexpanded(tables: Sequence[Table]) -> Matrix:
     for file in tables:
         if (file.get("format", int) or FORMAT) > FORMAT:
             raise file.error("format", "is newer than this envgen reads", "Update envgen.")
@@ -72,22 +80,14 @@ def read_matrix(tables: Sequence[Table]) -> Matrix:
         """The user's rows come first, since the first match counts."""
         return [row for file in reversed(files) for row in file.rows(section)]
 
-    kernel_keys = ("torch", "variant", "platform", "sm", "ptx", "inferred")
-    kernels = {}
-    for row in reversed(listed("kernels")):
-        checked = row.only(kernel_keys)
-        kernels.update(dict.fromkeys(rows.combinations(checked), rows.read_kernels(checked)))
-    shared = rows.Shared(
-        {name: _source(name, table) for name, table in named("sources").items()},
-        {t.named(name, values.parse_version): _release(t) for name, t in named("releases").items()},
-        kernels,
-    )
+    sources = {name: _source(name, table) for name, table in named("sources").items()}
+    releases = {t.named(n, values.parse_version): _release(t) for n, t in named("releases").items()}
     provided = [file.table("provided") for file in files]
     return Matrix(
         catalog=catalog.read_catalog(files),
-        sources=shared.sources,
-        releases=shared.releases,
-        builds=_builds(files, shared),
+        sources=sources,
+        releases=releases,
+        shelves=Shelves(files, sources, releases),
         server_builds=tuple(map(_server_build, listed("server-builds"))),
         caps=tuple(map(_cap, listed("caps"))),
         modules={name: t.each(name, values.parse_name) for t in provided for name in t},
@@ -95,24 +95,6 @@ def read_matrix(tables: Sequence[Table]) -> Matrix:
         libraries=tuple(map(_library, listed("libraries"))),
         about=tuple(map(_about, files)),
     )
-
-
-def _builds(files: Sequence[Table], shared: rows.Shared) -> tuple[Build, ...]:
-    builds: dict[Hashable, list[Build]] = {}
-    for file in files:
-        defaults = file.table("defaults").only(rows.KEYS).data
-        own: dict[Hashable, list[Build]] = {}
-        for row in file.rows("builds"):
-            complete = row.holding({**defaults, **row.only(rows.KEYS).data})
-            for build in rows.read_builds(complete, shared):
-                own.setdefault(_identity(build), []).append(build)
-        builds.update(own)
-    return tuple(build for same in builds.values() for build in same)
-
-
-def _identity(build: Build) -> Hashable:
-    one_file = build.source.kind == "files" and build.packages["torch"].pythons
-    return build.source.name, build.torch, build.variant, build.platform, one_file
 
 
 def _about(file: Table) -> About:

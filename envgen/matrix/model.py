@@ -2,11 +2,11 @@
 
 import datetime
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import Literal
+from typing import Literal, Protocol
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -129,6 +129,7 @@ def cuda_of(variant: str) -> Version | None:
     return version(f"{variant[2:-1]}.{variant[-1]}") if variant.startswith("cu") else None
 
 
+@cache
 def parse_variant(text: str) -> str:
     """`cu126`, `cpu`, `rocm7.2` or `xpu`; `CUDA 12.6` is `cu126`."""
     variant = re.sub(r"^cu(?:da)?(\d+)\.?(\d)$", r"cu\1\2", re.sub(r"[ +_-]", "", text.lower()))
@@ -198,18 +199,32 @@ class About:
     sources: tuple[str, ...]
 
 
+class BuildShelves(Protocol):
+    def everything(self) -> tuple[Build, ...]: ...
+    def of(self, source: str, platform: str) -> tuple[Build, ...]: ...
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Matrix:
     catalog: Catalog
     sources: Mapping[str, Source]
     releases: Mapping[str, Release]
-    builds: tuple[Build, ...] = field(repr=False)
+    shelves: BuildShelves
     server_builds: tuple[ServerBuild, ...]
     caps: tuple[Cap, ...]
     modules: Mapping[str, tuple[str, ...]]  # to the distributions that install each
     runtime: tuple[str, ...]  # patterns of the packages that are part of a build
     libraries: tuple[Library, ...]
     about: tuple[About, ...]
+
+    @property
+    def builds(self) -> tuple[Build, ...]:
+        return self.shelves.everything()
+
+    def builds_on(self, platform: str, sources: Iterable[str] | None = None) -> list[Build]:
+        """Far quicker at start-up than a search of `builds`."""
+        names = self.sources if sources is None else sources
+        return [build for name in names for build in self.shelves.of(name, platform)]
 
     def default_source(self, installer: str) -> Source:
         """PyPI or conda-forge."""

@@ -108,8 +108,10 @@ def _sorted(matrix: Matrix, host: Host, wish: Wish) -> list[Build]:
             order[build.source.name],
         )
 
-    platform = host.platform
-    candidates = [b for b in matrix.builds if b.platform == platform and _in_scope(b, host, wish)]
+    sources = [
+        name for name, s in matrix.sources.items() if wish.installer in (s.installer, "conda")
+    ]
+    candidates = [b for b in matrix.builds_on(host.platform, sources) if _in_scope(b, host, wish)]
     return sorted(candidates, key=preference, reverse=True)
 
 
@@ -120,7 +122,7 @@ def _in_scope(build: Build, host: Host, wish: Wish) -> bool:
     if not build.variant.startswith(("cpu", "cu")) and not wish.accelerator:
         return False
     if wish.installer == "pip":
-        return build.source.installer == "pip"
+        return True
     if wish.sources:
         return build.source.name in wish.sources
     # In a conda environment on a Jetson, pip brings the vendor's torch.

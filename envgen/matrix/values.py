@@ -46,10 +46,12 @@ def parse_sms(text: str) -> tuple[Version, ...]:
     return tuple(version(sm) for sm in text.replace(";", " ").split())
 
 
+@cache
 def parse_version(text: str) -> str:
     return str(version(text))
 
 
+@cache
 def parse_platform(text: str) -> str:
     if not re.fullmatch(r"(linux|windows|macos)-(x86_64|aarch64|s390x)", text):
         raise BadValueError(f"unknown platform `{text}`", "Write it like `linux-aarch64`.")

@@ -13,6 +13,7 @@ from envgen.solve.parity.compare import compare
 from envgen.solve.parity.groups import Grouping
 from envgen.solve.parity.member import Member, Untouched, takes_part
 from envgen.solve.solution import Hold, Parity, Solution, comparable
+from envgen.versions import release_of
 
 SEVERAL_RELEASES = 2
 
@@ -118,7 +119,7 @@ def _torch_holds(outcome: Outcome) -> Iterator[Hold]:
             gains.append((max(good), holder))
     if gains:
         newest, holder = max(gains, key=lambda gain: gain[0])
-        known = {build.release for build in holder.target.matrix.builds}
+        known = set(map(release_of, holder.target.matrix.releases))
         held = outcome.grouping.releases[holder] or newest
         following = min((release for release in known if held < release < newest), default=newest)
         yield Hold("torch", holder.target.name, str(newest), why_not_release(holder, following))
@@ -129,7 +130,7 @@ def _costs(holds: Sequence[Hold], outcome: Outcome) -> Iterator[Finding]:
         group = outcome.grouping.groups[0]
         holder = next(member for member in group if member.target.name == hold.target)
         own, newest = outcome.grouping.releases[holder], comparable("torch", hold.newest)
-        known = {build.release for build in holder.target.matrix.builds}
+        known = set(map(release_of, holder.target.matrix.releases))
         lost = {
             r.release[:2] for r in known if own and own.release[:2] < r.release[:2] and r <= newest
         }

@@ -37,6 +37,16 @@ def test_an_upper_bound_on_python_counts_as_it_does_for_pip(envgen, pypi):
     assert versions("desktop") == {"pure": "1.0"}
 
 
+def test_no_whole_wheel_is_downloaded(envgen, pypi):
+    pypi.add("big", "1.0", files={"big/data": bytes(2_000_000)})
+    asked = []
+    pypi.server.fault = lambda r: asked.append((r.command, r.path, r.headers.get("Range")))
+    manifest(["big"], DESKTOP)
+    assert envgen("lock").code == 0
+    spans = [span for command, path, span in asked if command == "GET" and path.endswith(".whl")]
+    assert 0 < sum(int(b) - int(a) for a, b in (span[6:].split("-") for span in spans)) < 100_000
+
+
 def test_source_only_packages_pass_with_a_note(envgen, pypi):
     pypi.add("antlr", "1.0")
     digest = pypi.add_sdist("antlr", "2.0")
