@@ -92,7 +92,7 @@ def _install_script(target: Target, solution: Solution) -> str:
         "find_conda",
         *(_find_channel(channel, target) for channel in solution.channels),
         "make_environment",
-        *(shlex.join(["add_file", *each]) for each in additions(target, solution).items()),
+        *(_add_file(*each) for each in additions(target, solution).items()),
         "activate",
         *install_sh.pip_steps(solution),
         *install_sh.torch_test(solution),
@@ -101,6 +101,11 @@ def _install_script(target: Target, solution: Solution) -> str:
     parts = ["machine.sh", "conda.sh", "pip.sh"]
     script = install_sh.assemble(target, solution, own, parts, steps)
     return script.replace("[PYTHON=...]", "[CONDA_PROGRAM=...]")
+
+
+def _add_file(path: str, text: str) -> str:
+    quoted = shlex.quote(path)
+    return f"add_file {quoted} <<'TEXT'\n{text}TEXT" if text else f'rm -f "$prefix"/{quoted}'
 
 
 def _find_channel(channel: str, target: Target) -> str:

@@ -269,12 +269,17 @@ PYTHON
     mark_done "$1" "$2 $4"
 }
 
+# fetch_source NAME REPOSITORY TAG
+fetch_source() {
+    git -c advice.detachedHead=false clone --quiet --depth 1 --recursive --branch "$3" -- \
+        "$(printf '%s\n' "$2" | mirrored)" "$scratch/$1"
+}
+
 # install_compiled NAME VERSION REPOSITORY TAG TORCH
 install_compiled() {
     if is_done "$1" "$4 $5"; then return 0; fi
     say "Compiling $1 $2, which can take an hour on a small board"
-    git -c advice.detachedHead=false clone --quiet --depth 1 --recursive --branch "$4" -- \
-        "$(printf '%s\n' "$3" | mirrored)" "$scratch/$1"
+    fetch_source "$1" "$3" "$4"
     # About 2 GB for each job, or the compiler gets killed.
     jobs=$(awk '/^MemTotal/ { n = int($2 / 2000000); print (n ? n : 1) }' /proc/meminfo)
     (

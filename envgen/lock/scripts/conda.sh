@@ -98,11 +98,10 @@ fetch_packages() {
             "To use a mirror, set ENVGEN_MIRROR_CONDA."
 }
 
-# add_file PATH TEXT: into the environment. With no text, the file is taken away.
+# add_file PATH: writes its input there, in the environment.
 add_file() {
-    if [ -z "$2" ]; then rm -f "$prefix/$1"; return 0; fi
     mkdir -p "$prefix/${1%/*}"
-    printf '%s' "$2" >"$prefix/$1"
+    cat >"$prefix/$1"
 }
 
 # For the rest of this script, as far as the test of torch depends on it.
