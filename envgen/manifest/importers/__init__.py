@@ -12,7 +12,8 @@ from envgen.manifest.importers.review import review
 from envgen.matrix.model import Matrix
 
 _LISTING = re.compile(
-    r"(?m)^(@EXPLICIT|# \$ conda create --name|# packages in environment at|[\w.-]+=[\w.]+=\w+$)"
+    r"(?m)^(@EXPLICIT|# \$ conda create --name|# packages in environment at|[\w.-]+=[\w.]+=\w+$"
+    r"|\S+\.conda(#\w*)?$)"
 )
 _SUPPORTED = "Give a requirements file, a conda environment file or a pyproject.toml."
 

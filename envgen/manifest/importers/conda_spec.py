@@ -55,8 +55,8 @@ def add_conda_spec(draft: Draft, text: str, line: Line) -> None:
     name = str(canonicalize_name(spec.name))
     pypi_name = None if rules().is_conda_only(name) else load_conda_names().to_pypi(name)
     _read_variant(draft, spec, line, is_torch=pypi_name == "torch")
-    specifier = _specifier(spec.version, pypi_name)
     is_exact_build = bool(spec.build) and "*" not in spec.build
+    specifier = _specifier(spec.version.lstrip("=") if is_exact_build else spec.version, pypi_name)
     draft.is_snapshot |= is_exact_build and bool(re.search(r"h[0-9a-f]{7}", spec.build))
     if name == "python" and specifier is not None:
         draft.python = line, SpecifierSet(specifier)
@@ -64,6 +64,8 @@ def add_conda_spec(draft: Draft, text: str, line: Line) -> None:
         return None  # it has become the variant
     elif pypi_name and specifier is not None and _is_shared(spec, pypi_name, is_exact_build):
         _add_shared(draft, spec, pypi_name + specifier, line)
+        if not (spec.build or pypi_name != name or name in FAMILY or rules().is_python(name)):
+            draft.unproven[line] = Entry(line, "conda", line.text, name, name, spec.is_pinned)
     else:
         _add_own(draft, spec, line, keeps_build=not is_exact_build)
     return None

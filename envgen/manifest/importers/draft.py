@@ -82,6 +82,8 @@ class Draft:
     python: tuple[Line, SpecifierSet] | None = None
     channels: list[str] = field(default_factory=list)
     indexes: dict[str, tuple[str, list[str]]] = field(default_factory=dict)  # address, packages
+    # Lines that were taken for Python packages without proof, and what they are otherwise.
+    unproven: dict[Line, Entry] = field(default_factory=dict)
     is_conda: bool = False
     is_snapshot: bool = False  # it lists all that one machine had installed
     findings: list[Finding] = field(default_factory=list)

@@ -39,7 +39,7 @@ def read_listing(draft: Draft, text: str, path: Path) -> None:
     draft.is_conda = draft.is_snapshot = True
     pip = PipReader(draft, path, (Path.cwd(),))
     for line in logical_lines(text, path):
-        if line.text == "@EXPLICIT":
+        if line.text.startswith(("@EXPLICIT", "List of packages in")):
             continue
         file = re.search(r"/([^/]+)-([^/-]+)-([^/-]+)\.(?:conda|tar\.bz2)(?:#\w*)?$", line.text)
         cells = list(file.groups()) if file else re.split("[ =]", line.text)

@@ -33,6 +33,17 @@ def _let_go(draft: Draft) -> None:
         for entry in draft.entries
         if (rule := rules().rule_for(entry, conditions))
     )
+    if "snapshot" in conditions:
+        _keep_on_conda(draft)
+
+
+def _keep_on_conda(draft: Draft) -> None:
+    """An export is full of C libraries, and PyPI's package of the same name is other software."""
+    unproven = [entry for entry in draft.entries if entry.line in draft.unproven]
+    reason = "Without build strings, an export does not tell whether it is a Python package"
+    draft.drop_all((entry, reason) for entry in unproven)
+    for entry in unproven:
+        draft.add(draft.unproven[entry.line])
 
 
 def _looks_like_snapshot(entries: list[Entry]) -> bool:
@@ -46,11 +57,12 @@ def _looks_like_snapshot(entries: list[Entry]) -> bool:
 
 def _drop_repeats(draft: Draft) -> None:
     seen: set[tuple[str, str]] = set()
+    shared = {entry.conda_name for entry in draft.entries if entry.key == "requirements"}
     repeats = []
     for entry in draft.entries:
         # `-e .` installs the project already.
         same = {(entry.key, entry.text), (entry.key, entry.text.removeprefix("-e "))}
-        if not seen.isdisjoint(same):
+        if not seen.isdisjoint(same) or (entry.key == "conda" and entry.name in shared):
             repeats.append((entry, "It is given twice"))
         seen |= same
     draft.drop_all(repeats)

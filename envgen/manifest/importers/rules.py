@@ -23,7 +23,7 @@ class LeftOut:
 class Rules:
     left_out: tuple[LeftOut, ...]
     conda_only: tuple[str, ...]
-    python_after_all: tuple[str, ...]
+    python: tuple[str, ...]
     cuda_version: tuple[str, ...]
     cpu_only: tuple[str, ...]
     one_distribution: tuple[str, ...]
@@ -32,7 +32,7 @@ class Rules:
     replaced_channels: tuple[str, ...]
 
     def rule_for(self, entry: Entry, conditions: Collection[str]) -> LeftOut | None:
-        if entry.conda_name in self.python_after_all:
+        if self.is_python(entry.conda_name):
             return None
         for rule in self.left_out:
             patterns = rule.conda if entry.conda_name else rule.pypi
@@ -42,8 +42,11 @@ class Rules:
                 return rule
         return None
 
+    def is_python(self, name: str) -> bool:
+        return name in self.python
+
     def is_conda_only(self, name: str) -> bool:
-        return name not in self.python_after_all and _matches(name, self.conda_only)
+        return not self.is_python(name) and _matches(name, self.conda_only)
 
     def marker_for(self, name: str) -> str:
         return next((m for pattern, m in self.markers.items() if fnmatchcase(name, pattern)), "")
@@ -60,7 +63,7 @@ def rules() -> Rules:
     return Rules(
         left_out=tuple(map(_left_out, file.rows("left-out"))),
         conda_only=packages.each("conda-only", str),
-        python_after_all=packages.each("python-after-all", str),
+        python=packages.each("python", str),
         cuda_version=packages.each("cuda-version", str),
         cpu_only=packages.each("cpu-only", str),
         one_distribution=packages.each("one-distribution", str),

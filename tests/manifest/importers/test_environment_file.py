@@ -28,6 +28,7 @@ def environment(imported):
         ("numpy==1.22", "numpy==1.22"),
         ("numpy >= 1.20, < 2", "numpy<2,>=1.20"),
         ("numpy=1.21.5=py39h6c91a56_3", "numpy==1.21.5"),
+        ("packaging=26.3=pyhc364b38_0", "packaging==26.3"),
         ("conda-forge::pytorch_geometric", "torch-geometric"),
         ("pytorch::pytorch=1.12.*", "torch==1.12.*"),
         ("opencv=4.5.5", "opencv-python==4.5.5.*"),
@@ -91,6 +92,11 @@ def test_a_full_export_loses_its_machine(environment):
     assert result.dropped == ["prefix: ...", *system]
 
 
+def test_an_export_without_builds_asks_pypi_for_no_unknown_name(environment):
+    result = environment("libffi=3.4.2", "numpy=1.26.4", "spdlog=1.12.0")
+    assert (result.requirements, result.target["conda"]) == (["numpy==1.26.4"], ["spdlog=1.12.0"])
+
+
 def test_a_macs_export_with_torch_under_pip(environment):
     pip = "pip:\n    - appnope==0.1.3\n    - torch==1.12.1  # remark"
     result = environment(
@@ -120,6 +126,9 @@ def test_only_channels_that_add_something_stay(environment):
         "# packages in environment at /x:\nsix  1.16.0  pyh6c4a22f_0  conda-forge\n"
         "timm  0.9.2  pypi_0  pypi\n",
         "@EXPLICIT\nhttps://mirror.example/c/noarch/six-1.16.0-pyh6c4a22f_0.tar.bz2#00\n"
+        "https://mirror.example/c/noarch/timm-0.9.2-pyhd8ed1ab_0.conda\n",
+        "List of packages in environment: /x\n\n"
+        "https://mirror.example/c/noarch/six-1.16.0-pyh6c4a22f_0.conda\n"
         "https://mirror.example/c/noarch/timm-0.9.2-pyhd8ed1ab_0.conda\n",
         "dependencies:\n\t- six=1.16.0\n\t- timm=0.9.2\n",
     ],
