@@ -1,0 +1,161 @@
+"""How `envgen matrix show` lays each topic out."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+
+from envgen.cli.output import table, wrapped
+from envgen.matrix.values import format_pythons
+from envgen.prose import listed
+from envgen.upkeep.browse import TOPICS, Entry
+
+_INFERRED = "*"
+Column = str | Callable[[Entry], str]
+
+
+def render(topic: str, entries: Sequence[Entry], *, long: bool) -> str:
+    if not entries:
+        return f"None of the matrix's {topic} match."
+    if long:
+        return "\n\n".join("\n".join(_in_full(entry)) for entry in entries)
+    if topic == "caps":
+        return "\n".join(map(_cap, entries))
+    if topic == "files":
+        return "\n".join(map(_file, entries))
+    if topic == "builds":
+        groups = groupby(entries, key=lambda entry: f"{entry['source']}, {entry['platform']}")
+        text = "\n\n".join(f"{title}\n{_builds(list(builds))}" for title, builds in groups)
+    else:
+        text = _table(_COLUMNS[topic], entries)
+    return text + (f"\n\n{_INFERRED} inferred, not read from a source" if _INFERRED in text else "")
+
+
+def other_topics(shown: str) -> str:
+    return wrapped(f"Other topics: {listed(topic for topic in TOPICS if topic != shown)}.")
+
+
+def _table(columns: Mapping[str, Column], entries: Sequence[Entry]) -> str:
+    rows = [
+        [
+            _cell(entry, column) if isinstance(column, str) else column(entry)
+            for column in columns.values()
+        ]
+        for entry in entries
+    ]
+    return table(list(columns), rows)
+
+
+def _cell(entry: Entry, key: str) -> str:
+    return _marked(entry, key, _plain(key, entry[key]))
+
+
+def _marked(entry: Entry, key: str, text: str) -> str:
+    return text + _INFERRED * (key in entry.get("inferred", ())) if text else "-"
+
+
+def _plain(key: str, value: object) -> str:
+    if isinstance(value, list):
+        return format_pythons(value) if key == "python" else " ".join(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else str(value)
+
+
+def _span(values: Sequence[str]) -> str:
+    return "-".join(dict.fromkeys([*values[:1], *values[-1:]]))
+
+
+def _cudas(release: Entry) -> str:
+    return _span([variant for variant in release["variants"] if variant.startswith("cu")]) or "-"
+
+
+def _builds(builds: Sequence[Entry]) -> str:
+    """The columns that say something about these."""
+    columns: dict[str, Column] = {
+        "torch": lambda build: _marked(build, "exists", build["torch"].partition("+")[0]),
+        "Variant": "variant",
+        "Python": "python",
+    }
+    optional: dict[str, tuple[str, Column]] = {
+        "glibc": ("glibc", _glibc),
+        "macos": ("macOS", "macos"),
+        "l4t": ("L4T", "l4t"),
+        "sm": ("GPUs", lambda build: _marked(build, "sm", _span(build["sm"]))),
+        "status": ("Status", "status"),
+    }
+    columns.update(column for key, column in optional.items() if any(b[key] for b in builds))
+    return _table(columns, builds)
+
+
+def _glibc(build: Entry) -> str:
+    below = f", <{_cell(build, 'glibc-below')}" if build["glibc-below"] else ""
+    return _cell(build, "glibc") + below
+
+
+def _cap(cap: Entry) -> str:
+    conditions = [
+        cap["torch"] and f"torch{cap['torch']}",
+        cap["sources"] and f"from {listed(cap['sources'], 'or')}",
+        cap["jetson"] and "on a Jetson",
+        cap["system"] and f"on {cap['system']}",
+        cap["os"] and f"on {listed(cap['os'], 'or')}",
+        cap["provided"] and f"with {cap['provided']} provided",
+        cap["feature"] and f"only for {cap['feature']}",
+    ]
+    where = ", ".join(filter(None, conditions)) or "always"
+    return wrapped(f"{cap['requirement']} ({where})\n{cap['reason']}", rest="  ")
+
+
+def _file(file: Entry) -> str:
+    review = f"reviewed {file['reviewed']}" if file["reviewed"] else "no review date"
+    lines = [f"{file['file']}, {review}", *(f"- {source}" for source in file["sources"])]
+    return wrapped("\n".join(lines), rest="  ")
+
+
+def _in_full(entry: Entry, indent: str = "") -> Iterator[str]:
+    for key, value in entry.items():
+        if isinstance(value, dict):
+            yield f"{indent}{key}:"
+            yield from _in_full(value, f"{indent}  ")
+        elif text := _plain(key, value):
+            line = f"{key}: {text}"
+            yield wrapped(line, indent, f"{indent}    ") if " " in text else indent + line
+
+
+_COLUMNS: dict[str, dict[str, Column]] = {
+    "releases": {
+        "torch": "torch",
+        "Released": "released",
+        "Vision": "torchvision",
+        "Audio": "torchaudio",
+        "Python": "python",
+        "CUDA": _cudas,
+    },
+    "jetpacks": {
+        "JetPack": lambda entry: _cell(entry, "jetpack") + " preview" * entry["preview"],
+        "L4T": "l4t",
+        "System": "os",
+        "Python": "python",
+        "CUDA": "cuda",
+        "cuDNN": "cudnn",
+        "TensorRT": "tensorrt",
+    },
+    "modules": {
+        "Module": "module",
+        "Name": "name",
+        "Capability": "sm",
+        "SoC": "soc",
+        "JetPack": lambda module: _span(module["jetpacks"]) or "-",
+    },
+    "gpus": {"GPU": "name", "Capability": "sm", "Processor": "arch"},
+    "drivers": {
+        "CUDA": "cuda",
+        "Linux": "linux",
+        "Linux, least": "linux-compatible",
+        "Windows": "windows",
+        "Windows, least": "windows-compatible",
+        "GPUs from": "sm-min",
+        "to": "sm-max",
+    },
+    "systems": {"System": "os", "glibc": "glibc", "GLIBCXX": "glibcxx", "Python": "python"},
+    "sources": {"Source": "source", "Kind": "kind", "Builds": "builds", "Address": "address"},
+}

@@ -1,0 +1,51 @@
+"""What `update` has learnt, in the words of the matrix's files."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from packaging.version import Version
+
+from envgen.findings import Finding
+from envgen.matrix.model import Build
+from envgen.versions import version
+
+Entry = dict[str, object]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A `[[builds]]` or `[[kernels]]` row for one combination. Kernels have no source."""
+
+    source: str
+    torch: str
+    variant: str
+    platform: str
+    facts: Mapping[str, object]
+
+
+@dataclass(slots=True)
+class Additions:
+    releases: dict[str, Entry] = field(default_factory=dict)
+    builds: list[Row] = field(default_factory=list)
+    kernels: list[Row] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    failures: list[Finding] = field(default_factory=list)  # of sources that were out of reach
+
+
+def stated(facts: Mapping[str, object]) -> Entry:
+    """Without what is unknown or empty."""
+    return {
+        key: str(value) if isinstance(value, Version) else value
+        for key, value in facts.items()
+        if value not in (None, "", [])
+    }
+
+
+def predecessor(builds: Iterable[Build], torch: str, variant: str, platform: str) -> Build | None:
+    """The build that a new one most resembles, of the same kind of accelerator and no newer."""
+    like = [b for b in builds if b.variant[:2] == variant[:2] and b.release <= version(torch)]
+    return max(
+        like,
+        key=lambda b: (b.platform == platform, b.release, b.variant == variant, b.variant),
+        default=None,
+    )

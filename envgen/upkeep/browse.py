@@ -1,0 +1,312 @@
+"""The matrix as plain entries, topic by topic, narrowed by what the user asks."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from envgen.document import BadValueError, Table, one_of
+from envgen.host.catalog import driver_name
+from envgen.host.describe import describe
+from envgen.host.facts import parse_arch, parse_python, read_facts
+from envgen.matrix.fit import driver_meets, gpu_obstacles
+from envgen.matrix.model import COMPANIONS, Build, Matrix, Package, parse_variant
+from envgen.net.mirrors import variable
+from envgen.prose import listed
+from envgen.versions import python_key, release_of, version
+
+Entry = dict[str, Any]
+_MACHINE = ("gpu", "driver", "jetson", "jetpack")
+_OF_BUILDS = ("torch", "python", "variant", "platform", "source", *_MACHINE)
+
+
+def parse_releases(text: str) -> SpecifierSet:
+    """A specifier, or a bare `2.5` for all of its patch releases."""
+    bare = re.fullmatch(r"v?(\d+(?:\.\d+)*)(?:\.\*)?", text.strip())
+    try:
+        return SpecifierSet(f"=={bare[1]}.*" if bare else text, prereleases=True)
+    except ValueError:
+        raise BadValueError(f"cannot read `{text}`", "Write it like 2.5 or '>=2.4,<2.7'.") from None
+
+
+def _parse_platform_part(text: str) -> frozenset[str]:
+    """`linux`, `arm64` or `linux-aarch64`."""
+    words = filter(None, re.split(r"[ -]+", text.strip().lower().replace("x86-64", "x86_64")))
+    return frozenset(
+        w if w in ("linux", "windows", "macos", "s390x") else parse_arch(w) for w in words
+    )
+
+
+class _Query:
+    def __init__(self, matrix: Matrix, arguments: Table) -> None:
+        self.matrix = matrix
+        self.is_narrowed = any(key in arguments for key in _OF_BUILDS if key != "torch")
+        self.torch = arguments.get("torch", parse_releases) or SpecifierSet()
+        self.python = arguments.get("python", parse_python)
+        self.variant = arguments.get("variant", parse_variant)
+        self.platform = arguments.get("platform", _parse_platform_part) or frozenset()
+        self.sources = arguments.each("source", one_of(matrix.sources, "source"))
+        machine = arguments.holding({k: v for k, v in arguments.data.items() if k in _MACHINE})
+        self.facts = read_facts(machine, matrix.catalog)
+        self.host = describe(self.facts, matrix.catalog, machine)
+
+    def builds(self) -> list[Build]:
+        return [build for build in self.matrix.builds if self._admits(build)]
+
+    def _admits(self, build: Build) -> bool:
+        return (
+            build.release in self.torch
+            and (not self.python or self.python in build.packages["torch"].pythons)
+            and self.variant in (None, build.variant)
+            and self.platform <= set(build.platform.split("-"))
+            and (not self.sources or build.source.name in self.sources)
+            and (not self.host.has_gpu or self._serves_gpu(build))
+        )
+
+    def _serves_gpu(self, build: Build) -> bool:
+        if not build.cuda or (build.l4t is not None and not self.host.jetpack):
+            return False
+        if self.host.jetpack and build.platform != self.host.platform:
+            return False
+        host = replace(self.host, system=build.platform.partition("-")[0])
+        return not any(gpu_obstacles(build, host, self.matrix))
+
+
+def _releases(query: _Query) -> Iterator[Entry]:
+    builds: dict[Version, list[Build]] = {}
+    for build in query.builds():
+        builds.setdefault(build.release, []).append(build)
+    for torch in sorted(query.matrix.releases, key=version, reverse=True):
+        release, own = query.matrix.releases[torch], builds.get(release_of(torch), [])
+        if torch in query.torch and (own or not query.is_narrowed):
+            yield {
+                "torch": torch,
+                "released": _text(release.released),
+                **{name: release.companions.get(name) for name in COMPANIONS},
+                "python": _pythons(release.pythons.get("torch", ())),
+                "variants": sorted({build.variant for build in own}, key=_in_natural_order),
+                "note": release.note or None,
+                "inferred": list(release.inferred),
+            }
+
+
+def _builds(query: _Query) -> Iterator[Entry]:
+    order = list(query.matrix.sources)
+    builds = sorted(query.builds(), key=lambda b: _in_natural_order(b.variant))
+    builds.sort(key=lambda b: version(version(b.torch).public), reverse=True)
+    for build in sorted(builds, key=lambda b: (order.index(b.source.name), b.platform)):
+        inferred = [*build.inferred, *(["sm"] if build.kernels.inferred else [])]
+        yield {
+            "torch": build.torch,
+            "variant": build.variant,
+            "platform": build.platform,
+            "source": build.source.name,
+            "python": _pythons(build.packages["torch"].pythons),
+            "glibc": _text(build.glibc),
+            "glibc-below": _text(build.glibc_below),
+            "macos": _text(build.macos),
+            "cxx11-abi": build.cxx11_abi,
+            "sm": list(map(str, build.kernels.sm)),
+            "ptx": build.kernels.ptx or None,
+            "l4t": build.l4t and ",".join(sorted(map(str, build.l4t), reverse=True)),
+            "libraries": list(build.libraries),
+            "packages": {name: _package(package) for name, package in build.packages.items()},
+            "status": build.status or None,
+            "note": build.note or None,
+            "inferred": list(dict.fromkeys(inferred)),
+        }
+
+
+def _package(package: Package) -> Entry:
+    located = {"url": package.url, "sha256": package.sha256, "tag": package.tag}
+    return {"version": package.version, "python": _pythons(package.pythons)} | {
+        key: value for key, value in located.items() if value
+    }
+
+
+def _jetpacks(query: _Query) -> Iterator[Entry]:
+    catalog, facts = query.matrix.catalog, query.facts
+    for jetpack in reversed(catalog.jetpacks):
+        series = parse_releases(facts.jetpack) if facts.jetpack else None
+        numbered = series is None or any(number in series for number in jetpack.numbers)
+        if numbered and facts.jetson in ("", *jetpack.modules):
+            system = catalog.systems.get(jetpack.os)
+            yield {
+                "jetpack": list(jetpack.numbers),
+                "l4t": str(jetpack.l4t),
+                "preview": jetpack.preview,
+                "os": jetpack.os,
+                "python": system and system.python,
+                "cuda": str(jetpack.cuda),
+                **{k: getattr(jetpack, k) or None for k in ("cudnn", "tensorrt", "gcc", "cmake")},
+                "modules": list(jetpack.modules),
+                "inferred": list(jetpack.inferred),
+            }
+
+
+def _modules(query: _Query) -> Iterator[Entry]:
+    catalog = query.matrix.catalog
+    jetpack = query.host.jetpack if query.facts.jetpack else None
+    for key, module in catalog.modules.items():
+        if query.facts.jetson in ("", key) and (not jetpack or key in jetpack.modules):
+            numbers = [n for j in catalog.jetpacks if key in j.modules for n in j.numbers]
+            yield {
+                "module": key,
+                "name": module.name,
+                "aliases": list(module.aliases),
+                "sm": str(module.sm),
+                "soc": module.soc or None,
+                "parts": list(module.parts),
+                "jetpacks": list(dict.fromkeys(numbers)),
+            }
+
+
+def _gpus(query: _Query) -> Iterator[Entry]:
+    for gpu in sorted(query.matrix.catalog.gpus.values(), key=lambda gpu: gpu.sm, reverse=True):
+        if not query.facts.gpu or query.facts.gpu[0] in (gpu.name, str(gpu.sm)):
+            inferred = ["sm"] if gpu.inferred else []
+            yield {
+                "name": gpu.name,
+                "sm": str(gpu.sm),
+                "arch": gpu.arch or None,
+                "inferred": inferred,
+            }
+
+
+def _drivers(query: _Query) -> Iterator[Entry]:
+    driver = query.host.driver
+    for number, cuda in sorted(query.matrix.catalog.cuda.items(), reverse=True):
+        floor = cuda.lowest_driver("windows" if "windows" in query.platform else "linux")
+        if driver and floor and not driver_meets(driver, floor):
+            continue
+        drivers = {
+            system + suffix: driver_name(known[system]) if system in known else None
+            for suffix, known in (("", cuda.full_driver), ("-compatible", cuda.compatible_driver))
+            for system in ("linux", "windows")
+        }
+        limits = {"sm-min": _text(cuda.sm_min), "sm-max": _text(cuda.sm_max)}
+        yield {"cuda": str(number), **drivers, **limits, "inferred": list(cuda.inferred)}
+
+
+def _systems(query: _Query) -> Iterator[Entry]:
+    for name in sorted(query.matrix.catalog.systems, key=_in_natural_order):
+        system = query.matrix.catalog.systems[name]
+        if query.python in (None, system.python):
+            yield {
+                "os": name,
+                "glibc": str(system.glibc),
+                "glibcxx": _text(system.glibcxx),
+                "python": system.python,
+                "inferred": list(system.inferred),
+            }
+
+
+def _caps(query: _Query) -> Iterator[Entry]:
+    releases = [torch for torch in query.matrix.releases if torch in query.torch]
+    for cap in query.matrix.caps:
+        for_source = not (query.sources and cap.sources) or {*query.sources} & {*cap.sources}
+        for_release = not (query.torch and cap.torch) or any(t in cap.torch for t in releases)
+        if for_source and for_release:
+            yield {
+                "requirement": str(cap.requirement),
+                "reason": cap.reason,
+                "feature": cap.feature or None,
+                "torch": _text(cap.torch),
+                "sources": list(cap.sources),
+                "system": cap.system or None,
+                "jetson": cap.jetson,
+                "provided": cap.provided or None,
+                "os": list(cap.os),
+            }
+
+
+def _sources(query: _Query) -> Iterator[Entry]:
+    for name, source in query.matrix.sources.items():
+        if name in (query.sources or [name]):
+            yield {
+                "source": name,
+                "kind": source.kind,
+                "title": source.title,
+                "builds": sum(build.source is source for build in query.matrix.builds),
+                "address": source.channel or next(iter(source.urls), None),
+                "mirror-variable": variable(name),
+            }
+
+
+def _files(query: _Query) -> Iterator[Entry]:
+    for about in query.matrix.about:
+        yield {
+            "file": about.file,
+            "reviewed": _text(about.reviewed),
+            "sources": list(about.sources),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class _Topic:
+    entries: Callable[[_Query], Iterator[Entry]]
+    filters: tuple[str, ...] = ()
+
+
+TOPICS = {
+    "releases": _Topic(_releases, _OF_BUILDS),
+    "builds": _Topic(_builds, _OF_BUILDS),
+    "jetpacks": _Topic(_jetpacks, ("jetson", "jetpack")),
+    "modules": _Topic(_modules, ("jetson", "jetpack")),
+    "gpus": _Topic(_gpus, ("gpu",)),
+    "drivers": _Topic(_drivers, ("driver", "platform")),
+    "systems": _Topic(_systems, ("python",)),
+    "caps": _Topic(_caps, ("torch", "source")),
+    "sources": _Topic(_sources, ("source",)),
+    "files": _Topic(_files),
+}
+
+
+def topics_like(start: str) -> list[str]:
+    return [topic for topic in TOPICS if topic.startswith(start)]
+
+
+def read_topic(arguments: Table) -> str:
+    def parse(text: str) -> str:
+        plural = f"{text.strip().lower()}s"
+        return plural if plural in TOPICS else one_of(TOPICS, "topic")(text)
+
+    return arguments.get("topic", parse) or "releases"
+
+
+def entries(topic: str, matrix: Matrix, arguments: Table, words: Sequence[str]) -> list[Entry]:
+    for key in arguments:
+        if key not in ("topic", *TOPICS[topic].filters):
+            able = [name for name, other in TOPICS.items() if key in other.filters]
+            raise arguments.error(key, f"does not narrow {topic}", f"It is for {listed(able)}.")
+    found = TOPICS[topic].entries(_Query(matrix, arguments))
+    wanted = [_squeezed(word) for word in words]
+    return [e for e in found if all(word in "|".join(_words_of(e)) for word in wanted)]
+
+
+def _words_of(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _words_of(part)
+    elif isinstance(value, str):
+        yield _squeezed(value)
+
+
+def _squeezed(text: str) -> str:
+    """So that `rtx3090` finds `RTX 3090`, and `ubuntu 22.04` finds `ubuntu-22.04`."""
+    return re.sub(r"[\s_-]", "", text.lower())
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _pythons(pythons: Iterable[str]) -> list[str]:
+    return sorted(pythons, key=python_key)
+
+
+def _in_natural_order(name: str) -> list[str]:
+    return [part.zfill(8) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]

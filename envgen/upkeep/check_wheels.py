@@ -1,0 +1,123 @@
+"""Holding the builds of PyPI, of an index or of a vendor against their files."""
+
+from collections.abc import Iterator, Sequence
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from envgen.matrix.model import COMPANIONS, Build, Matrix, Package
+from envgen.matrix.values import parse_sms
+from envgen.prose import listed
+from envgen.upkeep.contents import read_contents
+from envgen.upkeep.differences import (
+    NARROW,
+    WRONG,
+    YANKED,
+    Difference,
+    python_differences,
+)
+from envgen.upkeep.indexes import (
+    Shelf,
+    Wheel,
+    lowest_floor,
+    place_of,
+    pythons_among,
+    torch_pythons,
+)
+from envgen.upkeep.remote_zip import open_wheel
+from envgen.versions import version
+
+
+def against_pages(build: Build, shelf: Shelf, matrix: Matrix) -> Iterator[Difference]:
+    """What the names of the files tell."""
+    torch = shelf.wheels("torch", build.torch, build.platform)
+    if not torch:
+        yield Difference.of(build, WRONG, "torch has no wheel")
+        return
+    yield from python_differences(build, "torch", torch_pythons(torch))
+    pythons = build.packages["torch"].pythons
+    for name, package in build.packages.items():
+        wheels = shelf.wheels(name, package.version, build.platform)
+        if not wheels:
+            yield Difference.of(build, WRONG, f"{name} has no wheel")
+            continue
+        if name != "torch":
+            yield from python_differences(build, name, pythons_among(wheels, pythons))
+        yield from _member(build, name, wheels)
+    release = matrix.releases.get(version(build.torch).public)
+    for name, number in release.companions.items() if release else ():
+        wheels = [] if name in build.packages else shelf.wheels(name, number, build.platform)
+        if pythons_among(wheels, pythons):
+            yield Difference.of(build, NARROW, f"{name} is there, though the row does without it")
+
+
+def _member(build: Build, name: str, wheels: Sequence[Wheel]) -> Iterator[Difference]:
+    local = wheels[0].file.version.local
+    if local != version(build.packages[name].version).local:
+        message = f"{name}'s version has {'a' if local else 'no'} suffix, against `no-suffix`"
+        yield Difference.of(build, WRONG, message)
+    if all(wheel.file.yanked for wheel in wheels):
+        yield Difference.of(build, YANKED, f"{name} {wheels[0].file.version} is yanked")
+    floor, claimed = lowest_floor(wheels), build.glibc or build.macos
+    if floor and (claimed is None or floor > claimed):
+        system = "macOS" if build.platform.startswith("macos") else "glibc"
+        message = f"{name}'s wheels need {system} {floor}, not {claimed or 'any'}"
+        yield Difference.of(build, WRONG if claimed else NARROW, message)
+
+
+def against_metadata(build: Build, shelf: Shelf) -> Iterator[Difference]:
+    """Whether each companion accepts this torch, and was built for its CUDA."""
+    for name in filter(build.packages.__contains__, COMPANIONS):
+        for wheel in shelf.wheels(name, build.packages[name].version, build.platform)[-1:]:
+            contents = shelf.contents(wheel)
+            wanted = contents.torch_wanted
+            if not any(number in wanted for number in (build.torch, build.release)):
+                message = f"{name} {wheel.file.version} asks for torch{wanted}"
+                yield Difference.of(build, WRONG, message)
+            if contents.variant not in ("", "cpu", build.variant):
+                message = f"{name} {wheel.file.version} was built for {contents.variant}"
+                yield Difference.of(build, WRONG, message)
+
+
+def against_torch_itself(build: Build, shelf: Shelf) -> Iterator[Difference]:
+    for wheel in shelf.wheels("torch", build.torch, build.platform)[-1:]:
+        contents = shelf.contents(wheel)
+        if contents.variant not in ("", build.variant):
+            yield Difference.of(build, WRONG, f"torch was built for {contents.variant}")
+        if contents.glibc and build.glibc and contents.glibc > build.glibc:
+            message = f"torch asks for GLIBC_{contents.glibc}, above glibc {build.glibc}"
+            yield Difference.of(build, WRONG, message)
+        if {contents.cxx11_abi, build.cxx11_abi} == {True, False}:
+            message = f"torch has the {'new' if contents.cxx11_abi else 'old'} C++ ABI"
+            yield Difference.of(build, WRONG, message)
+        sm = contents.kernels.get((build.variant, build.platform.removeprefix("linux-")))
+        if sm and parse_sms(sm) != build.kernels.sm:
+            kind = WRONG if build.kernels.sm else NARROW
+            yield Difference.of(build, kind, f"torch lists its kernels as {sm}")
+
+
+def against_vendor_file(build: Build, name: str) -> Iterator[Difference]:
+    """The hash stays unchecked: that takes the whole file, and is `envgen verify`'s business."""
+    package = build.packages[name]
+    place = place_of(package.source, package.url)
+    with open_wheel(place.url, package.filename, place) as archive:
+        contents = read_contents(archive, name)
+    if not _same_release(contents.version, package):
+        message = f"the address of {package.filename} serves {name} {contents.version}"
+        yield Difference.of(build, WRONG, message)
+    elif lacking := _names(contents.requires) - _names(list(map(Requirement, package.requires))):
+        message = f"{package.filename} also requires {listed(sorted(lacking))}"
+        yield Difference.of(build, WRONG, message)
+
+
+def _same_release(served: str, package: Package) -> bool:
+    """Vendors rename their files, so only the release's numbers must agree."""
+    try:
+        return version(served).release == version(package.version).release
+    except ValueError:
+        return False
+
+
+def _names(requirements: Sequence[Requirement]) -> set[str]:
+    """Those that hold on every machine."""
+    return {canonicalize_name(r.name) for r in requirements if not r.marker and r.name != "torch"}

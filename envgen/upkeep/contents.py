@@ -1,0 +1,84 @@
+"""What a wheel of the torch family says about itself. Its code is parsed, never run."""
+
+import ast
+import re
+import zipfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.parser import BytesHeaderParser
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from envgen.matrix.model import parse_variant
+from envgen.upkeep.remote_zip import read_member
+from envgen.versions import version
+
+# Small, and compiled with the same toolchain and flags as the libraries of hundreds of megabytes.
+_SAMPLE_LIBRARY = "torch/lib/libc10.so"
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    version: str
+    requires: tuple[Requirement, ...]  # without those of extras
+    variant: str  # empty where the wheel does not say
+    glibc: Version | None = None  # the newest symbol version that the sample library asks for
+    cxx11_abi: bool | None = None
+    kernels: Mapping[tuple[str, str], str] = field(default_factory=dict)  # by variant and arch
+
+    @property
+    def torch_wanted(self) -> SpecifierSet:
+        return next((r.specifier for r in self.requires if r.name == "torch"), SpecifierSet())
+
+
+def read_contents(archive: zipfile.ZipFile, name: str) -> Contents:
+    found = (n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n))
+    if (path := next(found, None)) is None:
+        raise zipfile.BadZipFile("it has no .dist-info/METADATA")
+    metadata = BytesHeaderParser().parsebytes(read_member(archive, path))
+    requires = []
+    for line in metadata.get_all("Requires-Dist", []):
+        with suppress(InvalidRequirement):
+            requires += [] if "extra ==" in str(line) else [Requirement(str(line))]
+    library = read_member(archive, _SAMPLE_LIBRARY)
+    symbol_versions = re.findall(rb"\0GLIBC_(2\.\d{1,3})(?=[.\0])", library)
+    return Contents(
+        version=str(metadata.get("Version", "")).strip(),
+        requires=tuple(requires),
+        variant=_variant(read_member(archive, f"{name}/version.py").decode(errors="replace")),
+        glibc=max((version(number.decode()) for number in symbol_versions), default=None),
+        cxx11_abi=bool(re.search(rb"_ZN3c10\w{0,200}St7__cxx11", library)) if library else None,
+        kernels=_kernels(read_member(archive, "torch/cuda/__init__.py").decode(errors="replace")),
+    )
+
+
+def _variant(version_py: str) -> str:
+    """PyPI's file names drop the `+cu126`, but version.py keeps it, or else names the CUDA."""
+    said = dict(re.findall(r"(?m)^(\w+)(?::[^=\n]*)? *= *['\"]?([\w.+]+)", version_py))
+    cuda = said.get("cuda", "")
+    from_cuda = "cpu" if cuda == "None" else "cu" + "".join(cuda.split(".")[:2])
+    for spelling in (said.get("__version__", "").partition("+")[2], from_cuda):
+        with suppress(ValueError):
+            return parse_variant(spelling)
+    return ""
+
+
+def _kernels(cuda_py: str) -> dict[tuple[str, str], str]:
+    """torch's own table of each release build's GPUs.
+
+    Its first form had one list for both processors, which was wrong for each, and is ignored.
+    """
+    written = re.search(r"(?ms)^PYTORCH_RELEASES_CODE_CC\b[^=\n]*= *(\{.{0,9999}?^\})", cuda_py)
+    try:
+        return {
+            (parse_variant(f"cu{cuda}"), arch): " ".join(
+                f"{int(sm) // 10}.{int(sm) % 10}" for sm in sorted(sms)
+            )
+            for cuda, by_arch in (ast.literal_eval(written[1]) if written else {}).items()
+            for arch, sms in by_arch.items()
+        }
+    except (AttributeError, SyntaxError, TypeError, ValueError, MemoryError, RecursionError):
+        return {}

@@ -1,0 +1,182 @@
+"""The torch family as PyPI, or an index laid out like PyTorch's, serves it."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
+
+from envgen.document import MEBIBYTE
+from envgen.matrix.model import FAMILY, Build, Matrix, Source
+from envgen.net import http
+from envgen.net.http import Place, UnreachableError
+from envgen.net.mirrors import mirrored, with_credentials
+from envgen.net.pages import IndexFile, fetch_page, local_path
+from envgen.solve.concurrency import Memo, in_parallel
+from envgen.solve.pip.places import pypi_place
+from envgen.upkeep.contents import Contents, read_contents
+from envgen.upkeep.remote_zip import open_wheel
+from envgen.versions import python_key, version
+
+_SYSTEMS = {"manylinux": "linux", "linux": "linux", "macosx": "macos", "win": "windows"}
+_ARCHES = {"amd64": "x86_64", "arm64": "aarch64"}
+_PLATFORM_TAG = re.compile(
+    r"(manylinux|linux|macosx|win)(\d*)(?:_(\d+)_(\d+))?_(x86_64|amd64|aarch64|arm64|s390x)"
+)
+_NAMED_GLIBCS = {"1": "2.5", "2010": "2.12", "2014": "2.17"}
+_VARIANT_FOLDER = re.compile(r"cpu|xpu|cu\d{2,3}|rocm\d+(?:\.\d+)+")
+
+
+@dataclass(frozen=True, slots=True)
+class Wheel:
+    name: str
+    file: IndexFile
+    platform: str  # as the matrix writes it; empty for a pure wheel
+    floor: Version | None  # the glibc or macOS that its tag names
+    interpreters: frozenset[tuple[str, str]]  # its Python and ABI tags
+
+    @property
+    def own_pythons(self) -> set[str]:
+        return {
+            f"{found[1]}.{found[2]}{'t' * abi.endswith('t')}"
+            for tag, abi in self.interpreters
+            if (found := re.fullmatch(r"cp(\d)(\d+)", tag))
+        }
+
+    def serves(self, python: str) -> bool:
+        major, _, free_threaded = python_key(python)
+        is_stable = not free_threaded and any(abi == "abi3" for _, abi in self.interpreters)
+        if is_stable and any(python_key(own) <= python_key(python) for own in self.own_pythons):
+            return True
+        if (f"py{major}", "none") not in self.interpreters:
+            return python in self.own_pythons
+        try:
+            return f"{python.removesuffix('t')}.99" in SpecifierSet(self.file.requires_python)
+        except InvalidSpecifier:
+            return True
+
+
+def torch_pythons(wheels: Iterable[Wheel]) -> frozenset[str]:
+    return frozenset(python for wheel in wheels for python in wheel.own_pythons)
+
+
+def pythons_among(wheels: Sequence[Wheel], pythons: Iterable[str]) -> frozenset[str]:
+    return frozenset(p for p in pythons if any(wheel.serves(p) for wheel in wheels))
+
+
+def lowest_floor(wheels: Iterable[Wheel]) -> Version | None:
+    return min((wheel.floor for wheel in wheels if wheel.floor), default=None)
+
+
+def place_of(source: Source, url: str) -> Place:
+    reached = with_credentials(mirrored(url, source.name, source.urls), source.name)
+    return Place(source.name, source.title, reached)
+
+
+class Shelf:
+    """PyPI, or one folder of an index. `variant` is empty for PyPI, whose wheels must be asked."""
+
+    def __init__(self, source: Source, folder: str = "", variant: str = "") -> None:
+        self.source, self.folder, self.variant = source, folder, variant
+        url = f"{source.urls[0]}/{folder}".removesuffix("/.") if folder else ""
+        self.place = place_of(source, url) if url else pypi_place()
+        self._memo = Memo()
+        self._wheels: dict[str, dict[str, list[Wheel]]] = {name: {} for name in FAMILY}
+        for name in FAMILY:
+            for file in fetch_page(self.place, name) or ():
+                for wheel in _wheels_of(name, file):
+                    self._wheels[name].setdefault(file.version.public, []).append(wheel)
+            if not self._wheels["torch"]:
+                break
+
+    def releases(self, name: str) -> Mapping[str, Sequence[Wheel]]:
+        return self._wheels[name]
+
+    def wheels(self, name: str, number: str, platform: str) -> list[Wheel]:
+        """With the suffix of `number` or, as in a lock, with the variant's or with none."""
+        wanted = version(number)
+        here = [
+            w for w in self._wheels[name].get(wanted.public, ()) if w.platform in (platform, "")
+        ]
+        for local in (wanted.local, self.variant or None, None):
+            if found := [wheel for wheel in here if wheel.file.version.local == local]:
+                return found
+        return []
+
+    def contents(self, wheel: Wheel) -> Contents:
+        def read() -> Contents:
+            with open_wheel(wheel.file.url, wheel.file.filename, self.place) as archive:
+                return read_contents(archive, wheel.name)
+
+        return self._memo.once(wheel.file.url, read)
+
+    def holds(self, build: Build) -> bool:
+        place = (build.folder, build.variant)
+        return build.source is self.source and (
+            not self.folder or place == (self.folder, self.variant)
+        )
+
+    def gaps(self, matrix: Matrix) -> list[tuple[str, str]]:
+        """The releases and platforms that are served here, and that the matrix has no build of."""
+        known = {(version(b.torch).public, b.platform) for b in matrix.builds if self.holds(b)}
+        oldest = min(map(version, matrix.releases), default=version("0"))
+        # The folder of a GPU variant also holds copies of plain CPU wheels.
+        own = (self.variant, None) if self.variant in ("", "cpu") else (self.variant,)
+        served = {
+            (number, wheel.platform)
+            for number, wheels in self._wheels["torch"].items()
+            if version(number) >= oldest and not version(number).is_prerelease
+            for wheel in wheels
+            if wheel.own_pythons and not wheel.file.yanked and wheel.file.version.local in own
+        }
+        return sorted(served - known, key=lambda gap: (version(gap[0]), gap[1]))
+
+
+def shelves_of(source: Source, matrix: Matrix, also: Collection[str] = ()) -> list[Shelf]:
+    """`also` are variants to look for, besides those that the matrix or the index names."""
+    if source.kind == "pypi":
+        shelves = [Shelf(source)]
+    else:
+        builds = [build for build in matrix.builds if build.source is source]
+        newest = max((build.cuda for build in builds if build.cuda), default=None)
+        coming = [f"cu{c.major}{c.minor}" for c in matrix.catalog.cuda if newest and c > newest]
+        named = {*also, *coming, *_listed_folders(source)}
+        folders = {(b.folder, b.variant) for b in builds} | {(name, name) for name in named}
+        shelves = in_parallel(lambda each: Shelf(source, *each), sorted(folders))
+    if not any(shelf.releases("torch") for shelf in shelves):
+        # A firewall's 403 must not read as the loss of every build.
+        place = place_of(source, source.urls[0]) if source.urls else pypi_place()
+        raise UnreachableError(place, "it has no page of torch, or refuses to show it")
+    return shelves
+
+
+def _listed_folders(source: Source) -> list[str]:
+    place = place_of(source, source.urls[0])
+    if place.url.startswith("file:"):
+        names = [path.name for path in local_path(place.url).glob("*")]
+    else:
+        with http.get(f"{place.url}/", place) as response:
+            page = next(response.iter_content(MEBIBYTE), b"") if response.ok else b""
+        names = re.findall(r"([\w.]{1,40})/?[\"']", page.decode(errors="replace"))
+    return list(filter(_VARIANT_FOLDER.fullmatch, names))
+
+
+def _wheels_of(name: str, file: IndexFile) -> Iterator[Wheel]:
+    """One for each platform that the file's tags name."""
+    if not file.filename.endswith(".whl"):
+        return
+    tags = parse_wheel_filename(file.filename)[3]
+    floors: dict[str, list[Version]] = {}
+    for tag in tags:
+        if tag.platform == "any" and name != "torch":
+            floors[""] = []
+        elif found := _PLATFORM_TAG.fullmatch(tag.platform):
+            system, year, major, minor, arch = found.groups()
+            floor = f"{major}.{minor}" if major else _NAMED_GLIBCS.get(year)
+            platform = f"{_SYSTEMS[system]}-{_ARCHES.get(arch, arch)}"
+            floors.setdefault(platform, []).extend([version(floor)] if floor else [])
+    interpreters = frozenset((tag.interpreter, tag.abi) for tag in tags)
+    for platform, named in floors.items():
+        yield Wheel(name, file, platform, min(named, default=None), interpreters)

@@ -1,0 +1,185 @@
+"""New releases and builds, from an index's pages and from inside its wheels."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from envgen.findings import Finding
+from envgen.matrix.model import COMPANIONS, Matrix, Release
+from envgen.matrix.values import format_pythons, parse_date
+from envgen.upkeep.additions import Entry, Row, predecessor, stated
+from envgen.upkeep.contents import Contents
+from envgen.upkeep.indexes import Shelf, Wheel, lowest_floor, pythons_among, torch_pythons
+from envgen.versions import version
+
+# A companion that came out later than this after a torch was made for a later one.
+_SAME_TRAIN = datetime.timedelta(days=14)
+# Tags below this have understated what torch needs.
+_TRUSTED_GLIBC_TAG = version("2.17")
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """A torch that is served for a platform, and that the matrix has no build of."""
+
+    shelf: Shelf
+    torch: str
+    platform: str
+
+    def wheels(self, name: str = "torch", number: str = "") -> list[Wheel]:
+        found = self.shelf.wheels(name, number or self.torch, self.platform)
+        return [wheel for wheel in found if not wheel.file.yanked]
+
+    @property
+    def contents(self) -> Contents:
+        return self.shelf.contents(self.wheels()[-1])
+
+    @property
+    def variant(self) -> str:
+        return self.shelf.variant or self.contents.variant
+
+
+def learn_release(gaps: Sequence[Gap], matrix: Matrix) -> Release:
+    """`gaps` are all of one torch."""
+    lead = max(gaps, key=lambda gap: gap.platform == "linux-x86_64")
+    released = _first_day([wheel for gap in gaps for wheel in gap.wheels()])
+    pythons = {"torch": torch_pythons(lead.wheels())}
+    companions, inferred = {}, []
+    for name in COMPANIONS:
+        if not (choice := _companion(name, lead, released, matrix)):
+            continue
+        companions[name], is_pinned = choice
+        inferred += [] if is_pinned else [name]
+        own = pythons_among(lead.wheels(name, companions[name]), pythons["torch"])
+        if own != pythons["torch"]:
+            pythons[name] = own
+    return Release(released, companions, pythons, tuple(inferred), "")
+
+
+def release_entry(release: Release) -> Entry:
+    pythons = {_python_key(name): format_pythons(own) for name, own in release.pythons.items()}
+    inferred = list(release.inferred)
+    return stated(
+        {"released": release.released, **release.companions, **pythons, "inferred": inferred}
+    )
+
+
+def _companion(
+    name: str, gap: Gap, released: datetime.date | None, matrix: Matrix
+) -> tuple[str, bool] | None:
+    """The version that pins this torch, or else the newest of its time that accepts it."""
+    known = {
+        version(t): r.companions[name] for t, r in matrix.releases.items() if name in r.companions
+    }
+    before = [version(number) for t, number in known.items() if t < version(gap.torch)]
+    after = [version(number) for t, number in known.items() if t > version(gap.torch)]
+    accepting = []
+    for number in sorted(map(version, gap.shelf.releases(name)), reverse=True):
+        wheels = gap.wheels(name, str(number))
+        in_span = max(before, default=number) <= number <= min(after, default=number)
+        if number.is_prerelease or not in_span:
+            continue
+        if not pythons_among(wheels, torch_pythons(gap.wheels())):
+            continue
+        contents = gap.shelf.contents(wheels[-1])
+        if any(s.operator == "==" and _pins(s.version, gap.torch) for s in contents.torch_wanted):
+            return str(number), True
+        day = _first_day(wheels)
+        if gap.torch in contents.torch_wanted and not (
+            day and released and day > released + _SAME_TRAIN
+        ):
+            accepting.append((contents.variant in ("", gap.variant), number))
+    return (str(max(accepting)[1]), False) if accepting else None
+
+
+def _pins(pinned: str, torch: str) -> bool:
+    return pinned.partition("+")[0] == torch
+
+
+def _first_day(wheels: Sequence[Wheel]) -> datetime.date | None:
+    try:
+        return min((parse_date(w.file.uploaded) for w in wheels if w.file.uploaded), default=None)
+    except ValueError:
+        return None
+
+
+def learn_build(gap: Gap, release: Release, matrix: Matrix) -> tuple[Row, list[Finding]]:
+    """The row says only what differs from its release."""
+    members = {"torch": gap.wheels()}
+    pythons = torch_pythons(members["torch"])
+    findings = []
+    for name, number in release.companions.items():
+        wheels = gap.wheels(name, number)
+        if not pythons_among(wheels, pythons):
+            continue
+        built_for = gap.shelf.contents(wheels[-1]).variant
+        if built_for in ("", "cpu", gap.variant):
+            members[name] = wheels
+        else:
+            message = (
+                f"torch {gap.torch} ({gap.variant}, {gap.platform}) goes without {name} {number}, "
+                f"which was built for {built_for}."
+            )
+            fix = f"If {name} imports beside it, take it out of the row's `without`."
+            findings.append(Finding("matrix-unlearnt", "warning", message, fix))
+    floors, inferred = _floors(gap, members, matrix)
+    plain = [name for name, wheels in members.items() if not wheels[0].file.version.local]
+    facts = {
+        **floors,
+        "cxx11-abi": gap.contents.cxx11_abi,
+        **dict(_pythons(members, release)),
+        "without": [name for name in release.companions if name not in members],
+        "no-suffix": plain if gap.shelf.folder else [],
+        "folder": gap.shelf.folder if gap.shelf.folder != gap.variant else "",
+        "inferred": inferred,
+    }
+    return Row(gap.shelf.source.name, gap.torch, gap.variant, gap.platform, stated(facts)), findings
+
+
+def _floors(
+    gap: Gap, members: dict[str, list[Wheel]], matrix: Matrix
+) -> tuple[dict[str, Version | None], list[str]]:
+    tagged = max(filter(None, map(lowest_floor, members.values())), default=None)
+    if not gap.platform.startswith("linux"):
+        return {"macos": tagged}, []
+    floors = [tagged, gap.contents.glibc]
+    own_tag = lowest_floor(members["torch"])
+    is_read = own_tag is not None and own_tag >= _TRUSTED_GLIBC_TAG
+    if not is_read:
+        wheels = (b for b in matrix.builds if b.source.kind in ("pypi", "index") and b.glibc)
+        like = predecessor(wheels, gap.torch, gap.variant, gap.platform)
+        floors.append(like.glibc if like else _TRUSTED_GLIBC_TAG)
+    return {"glibc": max(filter(None, floors))}, [] if is_read else ["glibc"]
+
+
+def _pythons(members: dict[str, list[Wheel]], release: Release) -> Iterator[tuple[str, str]]:
+    torch = torch_pythons(members["torch"])
+    for name, wheels in members.items():
+        own = pythons_among(wheels, torch)
+        implied = release.pythons.get(name, frozenset() if name == "torch" else torch)
+        if own != (implied if name == "torch" else implied & torch):
+            yield _python_key(name), format_pythons(own)
+
+
+def _python_key(name: str) -> str:
+    return "python" if name == "torch" else f"{name}-python"
+
+
+def learn_kernels(gap: Gap, matrix: Matrix) -> Row | None:
+    """From torch's own table, which speaks of Linux alone; else as in the release before."""
+    system, _, arch = gap.platform.partition("-")
+    sm = gap.contents.kernels.get((gap.variant, arch))
+    is_read = bool(sm) and system == "linux"
+    if not sm:
+        same = (
+            b
+            for b in matrix.builds
+            if b.source.kind in ("pypi", "index") and b.kernels.sm
+            if (b.variant, b.platform) == (gap.variant, gap.platform)
+        )
+        like = predecessor(same, gap.torch, gap.variant, gap.platform)
+        sm = " ".join(map(str, like.kernels.sm)) if like else ""
+    facts = stated({"sm": sm, "inferred": [] if is_read else ["sm"]})
+    return Row("", gap.torch, gap.variant, gap.platform, facts) if sm else None

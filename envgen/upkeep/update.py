@@ -1,0 +1,133 @@
+"""Finding what the sources have and the matrix lacks. Nothing that it has is changed."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from packaging.specifiers import SpecifierSet
+
+from envgen.errors import OutsideError
+from envgen.findings import Finding
+from envgen.matrix.model import COMPANIONS, Matrix, Release, Source, cuda_of
+from envgen.prose import listed
+from envgen.solve.concurrency import in_parallel
+from envgen.upkeep.additions import Additions
+from envgen.upkeep.channel import Listing, pythons_of
+from envgen.upkeep.indexes import shelves_of
+from envgen.upkeep.learn_channel import learn_channel_build
+from envgen.upkeep.learn_wheels import Gap, learn_build, learn_kernels, learn_release, release_entry
+from envgen.upkeep.remote_zip import concerns_one_file
+from envgen.versions import version
+
+# PyPI comes first: it knows the dates, and its wheels name the CUDAs to look for on an index.
+LISTING_KINDS = ("pypi", "index", "channel")
+
+
+def find_additions(matrix: Matrix, sources: Sequence[Source], torch: SpecifierSet) -> Additions:
+    search = _Search(matrix, torch)
+    for source in sorted(sources, key=lambda source: LISTING_KINDS.index(source.kind)):
+        try:
+            (search.in_channel if source.kind == "channel" else search.in_index)(source)
+        except OutsideError as error:
+            search.additions.failures += error.findings
+    search.additions.findings += _left_to_do(search.additions, matrix)
+    return search.additions
+
+
+class _Search:
+    def __init__(self, matrix: Matrix, torch: SpecifierSet) -> None:
+        self.matrix, self.torch = matrix, torch
+        self.additions = Additions()
+        self.releases = ChainMap[str, Release]({}, dict(matrix.releases))
+        self.variants: set[str] = set()
+        self.with_kernels = {
+            (version(b.torch).public, b.variant, b.platform)
+            for b in matrix.builds
+            if b.source.kind in ("pypi", "index") and b.kernels.sm
+        }
+
+    def in_index(self, source: Source) -> None:
+        gaps = [
+            Gap(shelf, torch, platform)
+            for shelf in shelves_of(source, self.matrix, self.variants)
+            for torch, platform in shelf.gaps(self.matrix)
+            if torch in self.torch
+        ]
+        gaps = sorted(filter(Gap.wheels, gaps), key=lambda gap: version(gap.torch))
+        for _, same_torch in groupby(gaps, key=lambda gap: gap.torch):
+            self._add_release(list(same_torch))
+
+    def _add_release(self, gaps: list[Gap]) -> None:
+        """All of a release's builds or, where the source stops answering, none."""
+        objections = in_parallel(_objection, gaps)
+        fix = "If it is wanted, add its row by hand."
+        for objection in filter(None, objections):
+            message = f"A build was left out: {objection}"
+            self.additions.findings.append(Finding("matrix-unlearnt", "warning", message, fix))
+        gaps = [gap for gap, objection in zip(gaps, objections, strict=True) if not objection]
+        if not gaps:
+            return
+        torch = gaps[0].torch
+        release = self.releases.get(torch) or learn_release(gaps, self.matrix)
+        builds = in_parallel(lambda gap: learn_build(gap, release, self.matrix), gaps)
+        if torch not in self.releases:
+            self.releases[torch] = release
+            self.additions.releases[torch] = release_entry(release)
+        for gap, (row, findings) in zip(gaps, builds, strict=True):
+            self.additions.builds.append(row)
+            self.additions.findings += findings
+            self.variants |= {gap.variant, *(variant for variant, _ in gap.contents.kernels)}
+            self._add_kernels(gap)
+
+    def _add_kernels(self, gap: Gap) -> None:
+        key = (gap.torch, gap.variant, gap.platform)
+        if not cuda_of(gap.variant) or key in self.with_kernels:
+            return
+        self.with_kernels.add(key)
+        if row := learn_kernels(gap, self.matrix):
+            self.additions.kernels.append(row)
+        else:
+            message = f"Which GPUs torch {gap.torch} ({gap.variant}) serves could not be learnt."
+            fix = "Add a [[kernels]] row with what `torch.cuda.get_arch_list()` prints."
+            self.additions.findings.append(Finding("matrix-unlearnt", "warning", message, fix))
+
+    def in_channel(self, source: Source) -> None:
+        listing = Listing(source, self.matrix)
+        self.additions.builds += [
+            learn_channel_build(key, records, listing, self.releases)
+            for key, records in listing.gaps().items()
+            if key[0] in self.torch and pythons_of(records)
+        ]
+
+
+def _objection(gap: Gap) -> str:
+    try:
+        built_for = gap.contents.variant
+    except OutsideError as error:
+        if not concerns_one_file(error):
+            raise
+        return error.findings[0].message
+    if gap.variant and built_for in ("", gap.variant):
+        return ""
+    why = f"was built for {built_for}" if built_for else "does not name its variant"
+    where = f"{gap.shelf.source.title} {gap.shelf.folder}".strip()
+    return f"{gap.wheels()[-1].file.filename} ({where}) {why}."
+
+
+def _left_to_do(additions: Additions, matrix: Matrix) -> Iterator[Finding]:
+    """What no index tells."""
+    used = {cuda for row in additions.builds if (cuda := cuda_of(row.variant))}
+    for cuda in sorted(used - matrix.catalog.cuda.keys()):
+        message = f"The matrix does not know which driver CUDA {cuda} needs."
+        fix = f'Add [cuda."{cuda}"] from NVIDIA\'s release notes.'
+        yield Finding("matrix-unlearnt", "warning", message, fix)
+    for torch, entry in additions.releases.items():
+        if missing := [name for name in COMPANIONS if name not in entry]:
+            message = f"No {listed(missing, 'or')} was found that accepts torch {torch}."
+            fix = "When one comes out, add it to the release's entry."
+            yield Finding("matrix-unlearnt", "warning", message, fix)
+    rows = [*additions.releases.values(), *(r.facts for r in additions.builds + additions.kernels)]
+    if any("inferred" in facts for facts in rows):
+        message = "The facts listed under `inferred` could not be read from the index or the wheel."
+        fix = "Confirm them against the release notes, and look there for undeclared caps too."
+        yield Finding("fact-inferred", "note", message, fix)
