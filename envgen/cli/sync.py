@@ -63,6 +63,7 @@ def command(
     from envgen.diagnose.environment import examine
     from envgen.host.describe import describe
     from envgen.host.probe import this_machine
+    from envgen.install.activation import activated_variables
     from envgen.install.current import refuse_stale
     from envgen.install.sync import SyncOptions, choose_target, sync
     from envgen.matrix.load import load_matrix
@@ -97,7 +98,8 @@ def command(
         return Report(_text(rows), data, done.findings)
     progress("Checking the environment")
     matrix, seconds = lock.target(name).matrix, _RUN_SECONDS if run else None
-    found = examine(place, locked=locked, matrix=matrix, run_for=seconds)
+    active = activated_variables(place)
+    found = examine(place, locked=locked, matrix=matrix, run_for=seconds, variables=active)
     findings = [*done.findings, *found.findings]
     if how.keep_extras:
         asked_for = ("lock-drift", "warning")
@@ -137,12 +139,19 @@ def _text(rows: dict[str, str]) -> str:
 
 
 def _activation(prefix: Path, is_conda: bool) -> str:
+    from envgen.install.activation import activation_script
+
     near = prefix.relative_to(Path.cwd()) if prefix.is_relative_to(Path.cwd()) else prefix
     if sys.platform == "win32":
         return f'conda activate "{prefix}"' if is_conda else str(near / "Scripts" / "activate")
-    if is_conda:
-        path = shlex.quote(str(prefix / "bin"))
-        return (
-            f'conda activate {shlex.quote(str(prefix))}\nor, without conda:\n  PATH={path}:"$PATH"'
-        )
-    return f". {shlex.quote(str(near / 'bin' / 'activate'))}"
+    if not is_conda:
+        return f". {shlex.quote(str(near / 'bin' / 'activate'))}"
+    folder = shlex.quote(str(prefix))
+    lines = [
+        f"conda activate {folder}\nor, without conda:",
+        f"export CONDA_PREFIX={folder}",
+        'export PATH="$CONDA_PREFIX/bin:$PATH"',
+    ]
+    if script := activation_script(prefix):
+        lines.append(f'. "$CONDA_PREFIX/{script.relative_to(prefix)}"')
+    return "\n  ".join(lines)

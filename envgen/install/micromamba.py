@@ -1,11 +1,9 @@
 """What lets a machine with no conda and no network install conda packages."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from envgen.install.fetch import Fetcher
 from envgen.net.channels import CONDA_FORGE
-from envgen.solve.solution import CondaPin
 
 _PLACES = ("bin/micromamba", "Library/bin/micromamba.exe")
 
@@ -29,15 +27,3 @@ def micromamba_for(fetcher: Fetcher, scratch: Path) -> Path | None:
     folder = scratch / ".micromamba"
     extract(fetcher.package(pin_of(best, stock, ())), folder)
     return next((folder / place for place in _PLACES if (folder / place).is_file()), None)
-
-
-def in_install_order(pins: Sequence[CondaPin]) -> list[CondaPin]:
-    """An explicit list is installed as it stands, so each package follows those that it needs."""
-    from rattler import PackageRecord
-
-    by_name = {pin.name: pin for pin in pins}
-    records = [
-        PackageRecord(pin.name, pin.version, pin.build, 0, pin.subdir, depends=list(pin.depends))
-        for pin in pins
-    ]
-    return [by_name[each.name.normalized] for each in PackageRecord.sort_topologically(records)]

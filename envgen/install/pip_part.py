@@ -11,6 +11,7 @@ from envgen import process
 from envgen.errors import NoFitError
 from envgen.findings import Finding
 from envgen.host.tags import Interpreter
+from envgen.install.direct_url import state_origin
 from envgen.install.fetch import Fetcher, best_file, local_source
 from envgen.install.installers import Installer, pip_environment
 from envgen.install.plan import own_distributions, receipt_for, stamp_of
@@ -81,6 +82,8 @@ class PipPart:
         own, root = own_distributions(self.prefix), self.fetcher.session.root
         kept = {n: each for n, each in read_receipts(self.prefix).packages.items() if n in own}
         for pin in (pin for pin in pins if pin.name in own):
+            if pin.files and not pin.path:
+                state_origin(own[pin.name].record, pin)
             kept[pin.name] = receipt_for(pin, own[pin.name], self.solution, root)
         write_receipts(self.prefix, Receipts(self.fetcher.target.name, kept))
 

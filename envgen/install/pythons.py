@@ -22,13 +22,15 @@ bundled = os.path.join(sysconfig.get_path("stdlib"), "ensurepip", "_bundled")
 folder = sysconfig.get_config_var("WHEEL_PKG_DIR") or bundled
 suffix = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
 wheels = sorted(glob.glob(os.path.join(folder, "*.whl")))
-print(json.dumps([sys.executable, "%d.%d" % sys.version_info[:2] + suffix, wheels]))
+in_venv = sys.prefix != sys.base_prefix
+program = os.path.realpath(sys.executable) if in_venv else sys.executable
+print(json.dumps([program, "%d.%d" % sys.version_info[:2] + suffix, wheels]))
 """
 
 
 @dataclass(frozen=True, slots=True)
 class Python:
-    program: Path
+    program: Path  # not a venv's link to it, which may go away
     version: str
     bundled: tuple[Path, ...]
 

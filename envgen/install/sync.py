@@ -15,6 +15,7 @@ from envgen.host.model import Host
 from envgen.host.tags import Interpreter
 from envgen.install import conda, venv
 from envgen.install import prefix as folder
+from envgen.install.activation import write_additions
 from envgen.install.fetch import Fetcher, unhashed_among, unmetered
 from envgen.install.fit import misfits, target_for
 from envgen.install.installers import Installer, installer_for
@@ -103,9 +104,7 @@ class _Run:
     def base_python(self) -> Python:
         of_system = bool(self.target.settings.provided)
         found = find_python(self.solution.python, self.options.python, of_system=of_system)
-        if found.program.is_relative_to(self.prefix):  # the venv that is to be made anew is active
-            found = replace(found, program=found.program.resolve())
-            folder.refuse_to_empty(self.prefix, [found.program])
+        folder.refuse_to_empty(self.prefix, [found.program])
         return found
 
     def plans(self, is_new: bool) -> tuple[Plan, conda.CondaPlan]:
@@ -146,6 +145,7 @@ class _Run:
             if self.solution.conda:
                 keep = self.options.keep_extras
                 conda.apply(self.prefix, self.solution.conda, self.fetcher, keep_extras=keep)
+                write_additions(self.prefix, self.target, self.solution)
             else:
                 self._complete_venv(base, seeds, scratch)
             # Asked again, since the steps above may have taken files from packages that stay.

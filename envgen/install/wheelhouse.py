@@ -13,12 +13,12 @@ from envgen.errors import InputError
 from envgen.files import PARTIAL_SUFFIX, write_atomically, writing
 from envgen.findings import Finding
 from envgen.install.fetch import Fetcher, unhashed_among
-from envgen.install.micromamba import in_install_order, micromamba_for
+from envgen.install.micromamba import micromamba_for
 from envgen.install.sources import Source, build_tools, source_of
 from envgen.install.venv import seed_names
 from envgen.lock.install_sh import FILENAME as INSTALLER
 from envgen.lock.requirements_txt import entries, headline
-from envgen.lock.wheelhouse_sh import Contents, Local, wheelhouse_script
+from envgen.lock.wheelhouse_sh import Contents, Local, channel_folder, wheelhouse_script
 from envgen.net.downloads import sha256_of
 from envgen.solve.concurrency import in_parallel
 from envgen.solve.solution import File, Pin, Solution
@@ -107,9 +107,9 @@ class _Packing:
         return replace(contents, pip_wheel=paths.get("pip", ""), seeds=tuple(paths))
 
     def _conda(self) -> None:
-        pins = in_install_order(self.solution.conda)
-        paths = in_parallel(lambda p: self._add(f"conda/{p.subdir}", self.fetcher.package(p)), pins)
-        self._add_text("conda/order.txt", "".join(f"{path}\n" for path in paths))
+        pins = self.solution.conda
+        for pin, file in zip(pins, in_parallel(self.fetcher.package, pins), strict=True):
+            self._add(f"conda/{channel_folder(pin.channel)}/{pin.subdir}", file)
         if program := micromamba_for(self.fetcher, self.scratch):
             self._add("tools", program)
         else:

@@ -30,6 +30,8 @@ def definition_text(plan: ImagePlan) -> str:
     mirrors = f"# To use mirrors, export them here: {' '.join(plan.mirrors)}"
     # Apptainer mounts the user's home, whose packages would come before the image's.
     variables = [f'export PATH="{PREFIX}/bin:$PATH"', "export PYTHONNOUSERSITE=1"]
+    variables += [f"export CONDA_PREFIX={PREFIX}"] * plan.is_conda
+    variables += [f". {plan.activation}"] * bool(plan.activation)
     parts += [
         _section("files", map(_copy, _outermost(plan.copied))),
         _section("post", [mirrors, "set -e", *commands]),

@@ -31,6 +31,10 @@ def dockerfile_text(plan: ImagePlan) -> str:
         places = [path, posixpath.normpath(f"{PROJECT}/{path}")]
         lines.append(f"COPY {json.dumps(places, ensure_ascii=False)}")
     lines += [_run(plan.install_step, _mounts(plan)), "", f"ENV PATH={PREFIX}/bin:$PATH"]
+    lines += [f"ENV CONDA_PREFIX={PREFIX}"] * plan.is_conda
+    if plan.activation:
+        start_up = ["sh", "-c", f'. {plan.activation} && exec "$@"', "sh"]
+        lines.append(f"ENTRYPOINT {json.dumps(start_up)}")
     if plan.device == "cuda" and not plan.base.jetpack:
         lines.append("ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility")
     return "\n".join([*lines, f"WORKDIR {PROJECT}", 'CMD ["python"]', ""])

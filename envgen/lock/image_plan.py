@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from envgen.errors import InputError
 from envgen.findings import Finding
+from envgen.lock.conda_additions import ACTIVATE, additions
 from envgen.lock.images import Image, base_for, images
 from envgen.lock.origins import variables_in
 from envgen.manifest.model import Target
@@ -34,10 +35,12 @@ class ImagePlan:
     target: Target
     python: str
     base: Image
+    is_conda: bool
     needs_micromamba: bool
     system_steps: tuple[tuple[str, ...], ...]
     copied: tuple[str, ...]  # from the project's folder to PROJECT
     install_step: tuple[str, ...]
+    activation: str  # a script that must be sourced before Python starts
     mirrors: tuple[str, ...]  # the variables that install.sh reads
     secrets: tuple[str, ...]  # the variables that hold logins
     device: str  # cpu, cuda, rocm or xpu
@@ -70,14 +73,17 @@ def plan_image(target: Target, solution: Solution, base_image: str = "") -> Imag
     script = shlex.join(["sh", f"{PROJECT}/locks/{target.name}/install.sh", PREFIX])
     named = "" if solution.conda else f"PYTHON={python} "
     cleaning = ["micromamba clean --yes --all"] * bool(solution.conda)
+    must_activate = solution.conda and additions(target, solution)[ACTIVATE]
     return ImagePlan(
         target=target,
         python=solution.python,
         base=base,
+        is_conda=bool(solution.conda),
         needs_micromamba=bool(solution.conda) or from_conda,
         system_steps=tuple(steps),
         copied=(f"locks/{target.name}", *_local_paths(solution)),
         install_step=(f"PIP_NO_CACHE_DIR=1 {named}{script}", *cleaning),
+        activation=f"{PREFIX}/{ACTIVATE}" if must_activate else "",
         mirrors=_mirrors(solution),
         secrets=tuple(sorted({name for pin in solution.pins for name in variables_in(pin)})),
         device=_device(target, solution),

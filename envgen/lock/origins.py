@@ -33,3 +33,8 @@ def subdirectory_of(url: str) -> str:
 def variables_in(pin: Pin) -> list[str]:
     """The environment variables that its address takes a login from."""
     return re.findall(r"\$\{(\w+)\}", pin.url, re.ASCII)
+
+
+def bare_address(url: str) -> str:
+    """Without a fragment, and without a login, which installers take from netrc or git."""
+    return re.sub(r"^(https?://)[^/]*@", r"\1", url.partition("#")[0])

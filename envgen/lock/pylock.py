@@ -1,7 +1,6 @@
 """pylock.toml (PEP 751). It demands each file's address, so it has those that this machine uses."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +22,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from envgen.errors import InputError
 from envgen.findings import Finding
-from envgen.lock.origins import git_origin, subdirectory_of
+from envgen.lock.origins import bare_address, git_origin, subdirectory_of
 from envgen.manifest.model import Target
 from envgen.prose import listed
 from envgen.solve.backend import Session
@@ -93,7 +92,7 @@ def _package(pin: Pin, target: Target, session: Session, folder: Path) -> Packag
     if git := git_origin(pin):
         vcs = PackageVcs(
             type="git",
-            url=_public(git.repository),
+            url=bare_address(git.repository),
             commit_id=git.commit,
             subdirectory=git.subdirectory or None,
         )
@@ -101,12 +100,12 @@ def _package(pin: Pin, target: Target, session: Session, folder: Path) -> Packag
     package = replace(package, version=version(pin.version))
     if pin.url and not pin.source:
         archive = PackageArchive(
-            url=_public(pin.url),
+            url=bare_address(pin.url),
             hashes=_hashes(pin.files[0]),
             subdirectory=subdirectory_of(pin.url) or None,
         )
         return replace(package, archive=archive)
-    urls = {file: _public(file_url(pin, file, target, session)) for file in pin.files}
+    urls = {file: bare_address(file_url(pin, file, target, session)) for file in pin.files}
     if pin.is_sdist:
         file = pin.files[0]
         sdist = PackageSdist(name=file.name, url=urls[file], hashes=_hashes(file))
@@ -118,11 +117,6 @@ def _package(pin: Pin, target: Target, session: Session, folder: Path) -> Packag
 
 def _hashes(file: File) -> dict[str, str]:
     return {"sha256": file.sha256}
-
-
-def _public(url: str) -> str:
-    """Without a login, which installers take from netrc or git's credential helper."""
-    return re.sub(r"^(https?://)[^/]*@", r"\1", url.partition("#")[0])
 
 
 def _toml(data: Mapping[str, Any]) -> str:

@@ -1,9 +1,13 @@
 """The installer of a wheelhouse: install.sh, with each step that needs a network replaced."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from envgen.lock.conda_additions import additions
+from envgen.lock.conda_files import cuda_override
+from envgen.lock.explicit import in_linking_order
 from envgen.lock.install_sh import assemble, compile_step, torch_test
 from envgen.manifest.model import Target
 from envgen.solve.solution import Pin, Solution
@@ -18,6 +22,11 @@ class Local:
     sha256: str
     subdirectory: str = ""
 
+    @property
+    def step(self) -> str:
+        arguments = [self.pin.name, self.pin.version, self.path, self.sha256, self.subdirectory]
+        return shlex.join(["install_local", *arguments])
+
 
 @dataclass(frozen=True, slots=True)
 class Contents:
@@ -27,38 +36,60 @@ class Contents:
     seeds: Sequence[str] = ()  # what a venv gets where Python has no ensurepip
 
 
+def channel_folder(channel: str) -> str:
+    """Below conda/. A channel may be a whole address."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", channel).strip("-")[-100:]
+
+
 def wheelhouse_script(target: Target, solution: Solution, contents: Contents) -> str:
     variables = {
         "python_version": solution.python.removesuffix("t"),
-        "sees_system_packages": "1" if target.settings.provided else "",
         "pip_wheel": contents.pip_wheel,
         "seeds": " ".join(contents.seeds),
         "mirrors": "",
     }
-    local = [
-        [
-            "install_local",
-            each.pin.name,
-            each.pin.version,
-            each.path,
-            each.sha256,
-            each.subdirectory,
-        ]
-        for each in contents.local
-    ]
-    by_conda = "conda activate $prefix, or put ${python%/*} first on PATH"
-    activation = by_conda if solution.conda else ". ${python%/*}/activate"
+    if solution.conda:
+        variables |= _conda_variables(target, solution)
+        parts = ["conda.sh", "wheelhouse-conda.sh"]
+        environment = _conda_steps(target, solution)
+        activation = "conda activate $prefix, or put ${python%/*} first on PATH"
+    else:
+        variables["sees_system_packages"] = "1" if target.settings.provided else ""
+        parts, environment, activation = (
+            ["venv.sh"],
+            ["make_environment"],
+            ". ${python%/*}/activate",
+        )
     steps = [
         "check_machine",
         "check_files",
-        "make_environment",
+        *environment,
         *["prepare_pip"] * bool(solution.pins),
         *["install_wheels"] * contents.has_wheels,
-        *map(shlex.join, local),
+        *(each.step for each in contents.local),
         *(compile_step(pin, solution) for pin in solution.pins if pin.tag),
         *torch_test(solution),
         f'say "Ready. Activate it with: {activation}"',
     ]
-    environment = "wheelhouse-conda.sh" if solution.conda else "venv.sh"
-    parts = ["machine.sh", environment, "pip.sh", "wheelhouse.sh"]
+    parts = ["machine.sh", *parts, "pip.sh", "wheelhouse.sh"]
     return assemble(target, solution, variables, parts, steps)
+
+
+def _conda_variables(target: Target, solution: Solution) -> dict[str, str]:
+    lines = (
+        " ".join([pin.channel, f"{pin.subdir}/{pin.filename}", pin.sha256 or "-", pin.md5 or "-"])
+        for pin in in_linking_order(solution.conda)
+    )
+    return {"cuda_override": cuda_override(target, solution), "packages": "\n".join(lines)}
+
+
+def _conda_steps(target: Target, solution: Solution) -> list[str]:
+    channels = dict.fromkeys(pin.channel for pin in solution.conda)
+    return [
+        "use_own_conda",
+        "find_conda",
+        *(shlex.join(["own_channel", channel, channel_folder(channel)]) for channel in channels),
+        "make_environment",
+        *(shlex.join(["add_file", *each]) for each in additions(target, solution).items()),
+        "activate",
+    ]

@@ -27,14 +27,11 @@ borrow_pip() {
     [ -n "$pip_wheel" ] ||
         stop "Python $python_version has no usable pip, and the index had none for this wheelhouse."
     # shellcheck disable=SC2086 # a list of names
-    (from_wheel=$here/$pip_wheel && pip install --quiet --ignore-installed $seeds)
+    (from_wheel=$here/$pip_wheel && pip install --quiet --force-reinstall $seeds)
 }
 
 prepare_pip() {
-    at_least "$(pip --version | awk '{ print $2 }')" 20.3 || {
-        pip uninstall --quiet --yes pip
-        borrow_pip
-    }
+    at_least "$(pip --version | awk '{ print $2 }')" 20.3 || borrow_pip
 }
 
 install_wheels() { pip install --no-deps --require-hashes -r "$here/requirements.txt"; }

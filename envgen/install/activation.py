@@ -1,0 +1,37 @@
+"""What a conda environment needs besides its packages, and what activating it changes."""
+
+import os
+from pathlib import Path
+
+from envgen import process
+from envgen.diagnose.environment import disk
+from envgen.files import write_atomically, writing
+from envgen.lock.conda_additions import ACTIVATE, additions
+from envgen.manifest.model import Target
+from envgen.solve.solution import Solution
+
+
+def write_additions(prefix: Path, target: Target, solution: Solution) -> None:
+    for name, text in additions(target, solution).items():
+        path = prefix / name
+        if not text:
+            with writing(path):
+                path.unlink(missing_ok=True)
+        elif disk.text(path) != text:
+            write_atomically(path, text)
+
+
+def activation_script(prefix: Path) -> Path | None:
+    return prefix / ACTIVATE if (prefix / ACTIVATE).is_file() else None
+
+
+def activated_variables(prefix: Path) -> dict[str, str]:
+    """Ours, as the environment's own script leaves them. It must be judged as it will be used."""
+    variables = dict(os.environ)
+    if script := activation_script(prefix):
+        variables = variables | {"CONDA_PREFIX": str(prefix)}
+        variables.pop("ENVGEN_ADDED", None)
+        ask = ["sh", "-c", '. "$1" >&2; printf "%s\\n" "$LD_PRELOAD" "$LD_LIBRARY_PATH"', "sh"]
+        said = process.run([*ask, str(script)], env=variables).checked().stdout.splitlines()
+        variables |= dict(zip(("LD_PRELOAD", "LD_LIBRARY_PATH"), said, strict=False))
+    return variables
