@@ -38,7 +38,7 @@ class Python:
 def ask(program: str | Path) -> Python | None:
     """`None` if it does not run, as pyenv's shim of a version that is not active."""
     try:
-        said = process.run([program, "-I", "-c", _QUESTION], timeout=_SECONDS).checked()
+        said = process.run([program, "-I", "-B", "-c", _QUESTION], timeout=_SECONDS).checked()
         executable, number, wheels = json.loads(said.stdout.splitlines()[-1])
     except (OutsideError, ValueError, IndexError, TypeError):
         return None

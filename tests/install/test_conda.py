@@ -1,0 +1,83 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from envgen.net.channels import public_url
+from tests.support.channel import Channel
+from tests.support.installing import installed, locked, site
+from tests.support.project import HERE, PYTHON, python_says, run, snapshot
+
+CONDA = HERE + 'installer = "conda"\n'
+
+
+@pytest.fixture
+def forge(server, monkeypatch, pypi):
+    monkeypatch.setenv("ENVGEN_MIRROR_CONDA", server.url)
+    channel = Channel(server)
+    channel.add_python()
+    channel.add_module("a", "1.0")
+    channel.add_module("a", "2.0", python=PYTHON)
+    channel.add("tool", "1.0")
+    pypi.add("only-pypi", "1.0")
+    return channel
+
+
+def changed(envgen, *arguments):
+    result = envgen("sync", "--json", *arguments)
+    assert result.code == 0, result.text
+    return {each["name"]: each["after"] for each in result.json["changes"]}
+
+
+def test_a_conda_environment_follows_its_lock_with_no_conda(envgen, forge):
+    locked(envgen, ["a<2", "only-pypi"], CONDA, 'conda = ["tool"]')
+    assert {"python", "a", "tool", "only-pypi"} <= changed(envgen).keys()
+    assert python_says(".venv", "import a, only_pypi; print(a.__version__)") == "1.0"
+    record = json.loads(Path(".venv/conda-meta/tool-1.0-0.json").read_text())
+    assert record["url"] == f"{public_url('conda-forge')}/linux-64/tool-1.0-0.tar.bz2"
+    forge.server.requests.clear()
+    assert (changed(envgen), forge.server.requests) == ({}, [])
+
+    locked(envgen, ["a>=2"], CONDA)
+    assert changed(envgen) == {"a": "2.0", "python_abi": PYTHON, "tool": None, "only-pypi": None}
+    assert installed() == {"a": "2.0"}
+    assert not Path(".venv/share/tool/version").exists()
+    (site() / "a/__init__.py").unlink()
+    assert changed(envgen) == {"a": "2.0"}
+    assert python_says(".venv", "import a; print(a.__version__)") == "2.0"
+
+
+def test_a_replaced_package_stops_it_before_anything_changes(envgen, forge):
+    locked(envgen, [], CONDA)
+    changed(envgen)
+    before = snapshot(".venv")
+    locked(envgen, [], CONDA, 'conda = ["tool"]')
+    forge.server.files["/conda-forge/linux-64/tool-1.0-0.tar.bz2"] += b"more"
+    assert envgen("sync", "--json").codes == ["hash-mismatch"]
+    assert snapshot(".venv") == before
+
+
+@pytest.mark.system
+def test_what_pip_put_over_a_conda_package_goes(envgen, forge, pypi):
+    pypi.add("a", "3.0")
+    locked(envgen, ["a<2"], CONDA)
+    changed(envgen)
+    pip = [".venv/bin/python", "-m", "pip", "install", "-i", pypi.url]
+    assert run(*pip, "--ignore-installed", "a==3.0").returncode == 0
+    changed(envgen, "--keep-extras")
+    assert installed() == {"a": "1.0"}
+    assert python_says(".venv", "import a; print(a.__version__)") == "1.0"
+
+
+@pytest.mark.network
+@pytest.mark.system
+def test_real_packages_through_a_change_of_python_as_micromamba_sees_them(envgen):
+    for python in ("3.10", "3.11"):
+        locked(envgen, ["markupsafe", "six", "cowsay"], CONDA.replace(PYTHON, python))
+        changed(envgen)
+        code = "import sys, six, cowsay, markupsafe._speedups; print(sys.version)"
+        assert python_says(".venv", code).startswith(python)
+    assert not Path(".venv/lib/python3.10/site-packages/cowsay").exists()
+    assert changed(envgen) == {}
+    listing = run("micromamba", "list", "-p", Path(".venv").absolute()).stdout
+    assert any("markupsafe" in row and "conda-forge" in row for row in listing.splitlines())

@@ -1,0 +1,100 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from envgen.errors import InputError, NoFitError
+from envgen.install.fit import misfits, target_for
+from envgen.lock.project import Lock
+from envgen.lock.record import LockedTarget, Record
+from envgen.solve.solution import File, Pin, Solution, Torch
+from tests.support.installing import host, target
+
+CU126 = Torch("2.9.1", "cu126", "pytorch", "2.28", "2.41", "525.60.13", ("7.0", "8.0", "8.7"))
+CPU = Torch("2.9.1", "cpu", "pytorch")
+DESKTOP = {"os": "ubuntu-24.04", "gpu": ("8.9",), "driver": "580.95"}
+CLUSTER = {"os": "rocky-8", "gpu": ("7.0",), "driver": "550.54"}
+ORIN = {"jetson": "orin-nano", "jetpack": "6.2"}
+
+
+@pytest.mark.parametrize(
+    ("locked_for", "here", "codes"),
+    [
+        (DESKTOP, DESKTOP, []),
+        (DESKTOP, CLUSTER, []),
+        (DESKTOP, {"os": "rocky-8"}, []),
+        (DESKTOP, DESKTOP | {"gpu": ("3.5", "8.9")}, []),
+        (DESKTOP, DESKTOP | {"gpu": ("12.0",)}, ["gpu-unsupported"]),
+        (DESKTOP, DESKTOP | {"driver": "470.82"}, ["driver-too-old"]),
+        (DESKTOP, DESKTOP | {"os": "centos-7"}, ["glibc-too-old"]),
+        (DESKTOP, DESKTOP | {"os": "debian-13"}, ["glibc-too-new"]),
+        (DESKTOP, ORIN, ["wheel-wrong-arch"]),
+        (DESKTOP | {"arch": "aarch64"}, ORIN, ["gpu-unsupported"]),
+        (ORIN, ORIN | {"jetpack": "6.1"}, []),
+        (ORIN, ORIN | {"jetpack": "6.0"}, ["machine-differs"]),
+        (ORIN, {"os": "ubuntu-22.04", "arch": "aarch64"}, ["machine-differs"]),
+        ({"os": "ubuntu-24.04"}, DESKTOP | {"driver": "470.82"}, []),
+    ],
+)
+def test_what_rules_a_machine_out(locked_for, here, codes):
+    found = misfits(target(**locked_for), Solution("3.10", CU126), host(**here))
+    assert [finding.code for finding in found] == codes
+
+
+def test_the_glibc_is_that_of_the_files_and_not_of_the_target():
+    def on_centos(tag):
+        pin = Pin("a", "1", (File(f"a-1-cp312-cp312-{tag}_x86_64.whl"),))
+        return misfits(target(**DESKTOP), Solution("3.12", pins=(pin,)), host(os="centos-7"))
+
+    assert on_centos("manylinux2014") == []
+    assert "needs glibc 2.28" in on_centos("manylinux_2_28")[0].message
+
+
+def lock_of(**machines):
+    targets = {}
+    for name, facts in machines.items():
+        own = target(name, **facts)
+        torch = replace(CU126 if own.host.has_gpu else CPU, why_not_newer=name.rstrip("0123456789"))
+        targets[name] = LockedTarget(name, own.host.stated, own.settings, Solution("3.10", torch))
+    return Lock(Path.cwd(), Record(targets))
+
+
+@pytest.mark.parametrize(
+    ("here", "expected"),
+    [
+        (DESKTOP, "desktop"),
+        (DESKTOP | {"gpu": ("8.6",)}, "desktop"),
+        (CLUSTER, "cluster"),
+        ({"os": "rocky-8"}, "cluster"),
+        ({"os": "ubuntu-24.04"}, "laptop"),
+        (ORIN, "orin"),
+    ],
+)
+def test_a_machine_finds_its_target(here, expected):
+    lock = lock_of(cluster=CLUSTER, desktop=DESKTOP, laptop={"os": "ubuntu-24.04"}, orin=ORIN)
+    assert target_for(lock, host(**here)) == expected
+
+
+def test_an_environment_keeps_its_target_while_that_runs():
+    lock = lock_of(cluster=CLUSTER, desktop=DESKTOP, orin=ORIN)
+    assert target_for(lock, host(**DESKTOP), "cluster") == "cluster"
+    assert target_for(lock, host(**DESKTOP), "orin") == "desktop"
+
+
+def test_a_tie_is_the_users_to_settle_unless_the_locks_are_equal():
+    with pytest.raises(InputError, match="serve and train all fit"):
+        target_for(lock_of(serve=DESKTOP, train=DESKTOP), host(**DESKTOP))
+    assert target_for(lock_of(robot1=ORIN, robot2=ORIN), host(**ORIN)) == "robot1"
+
+
+def test_where_none_runs_each_says_why():
+    with pytest.raises(NoFitError) as raised:
+        target_for(lock_of(a=ORIN, b=DESKTOP), host(os="centos-7"))
+    codes = [finding.code for finding in raised.value.findings]
+    assert codes == ["no-target", "glibc-too-old", "wheel-wrong-arch"]
+
+
+def test_an_old_driver_does_not_silently_mean_the_cpu():
+    lock = lock_of(desktop=DESKTOP, laptop={"os": "ubuntu-24.04"})
+    with pytest.raises(NoFitError, match=r"GPU unused.*-t laptop"):
+        target_for(lock, host(**DESKTOP | {"driver": "470.82"}))
