@@ -20,6 +20,7 @@ from envgen.solve.solution import Solution, Torch
 from envgen.versions import release_of, version
 
 PYTHONS_TRIED = 4  # where the Python is open, and the newest would have to compile something
+_NOT_THERE = "is not on the index for this machine"
 _ABSENCES = ("no-build", "index-unreachable")
 
 
@@ -263,10 +264,13 @@ class TargetSolver:
         newer = [r for r in dict.fromkeys(b.release for b in self._builds) if r > release]
         open_to_it = [r for r in newer if r not in self._conflicts and self.standing(r)[1]]
         if open_to_it:
-            return ""
+            # A relock stops at the locked release, so it does not see again what is absent.
+            locked = self.earlier.solution and self.earlier.solution.torch
+            known = locked.why_not_newer if locked and locked.release == release else ""
+            return known if known.endswith(_NOT_THERE) else ""
         absent = [r for r in newer if r in self._conflicts]
         if absent and all(_weight(self._conflicts[r]) < len(_ABSENCES) for r in absent):
-            return f"{min(absent)} is not on the index for this machine"
+            return f"{min(absent)} {_NOT_THERE}"
         return f"other requirements rule out {min(newer)}"
 
 
