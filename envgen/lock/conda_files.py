@@ -8,7 +8,13 @@ from envgen.lock import install_sh
 from envgen.lock.conda_additions import ACTIVATE, additions
 from envgen.lock.environment_yml import environment_yml
 from envgen.lock.explicit import in_linking_order, split_spec
-from envgen.lock.requirements_txt import headline, requirement_line, requirements_files, steps_of
+from envgen.lock.requirements_txt import (
+    find_links,
+    headline,
+    requirement_line,
+    requirements_files,
+    steps_of,
+)
 from envgen.manifest.model import Target
 from envgen.matrix.conda_runtimes import load_conda_runtimes
 from envgen.net.channels import folder_of
@@ -66,7 +72,7 @@ def _pip_lines(solution: Solution) -> Iterator[str]:
     for pin in (*steps.renamed, *steps.compiled):
         yield f"# {pin.name}=={pin.version} cannot stand here: install.sh adds it, from {pin.url}"
     pins = sorted((*steps.hashed, *steps.unhashed), key=lambda pin: pin.name)
-    yield from (f"--find-links {pin.index}/{pin.name}/" for pin in pins if pin.index)
+    yield from find_links(pins)
     yield from map(_pip_line, pins)
 
 

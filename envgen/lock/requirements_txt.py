@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from envgen.manifest.model import Target
 from envgen.matrix.rows import url_filename
+from envgen.net.pages import page_url
 from envgen.solve.solution import Pin, Solution
 
 HASHED = "requirements.txt"
@@ -76,9 +77,14 @@ def _named(pin: Pin) -> str:
 
 @cache
 def entries(pins: tuple[Pin, ...], *, hashes: bool) -> str:
-    # An index named with --extra-index-url could supply any name; a project's page, only its own.
-    links = "".join(f"--find-links {pin.index}/{pin.name}/\n" for pin in pins if pin.index)
+    links = "".join(f"{line}\n" for line in find_links(pins))
     return "\n" + (links and f"{links}\n") + "".join(_entry(pin, hashes) for pin in pins)
+
+
+def find_links(pins: Sequence[Pin]) -> list[str]:
+    """An index named with --extra-index-url could supply any name; a project's page cannot."""
+    pages = dict.fromkeys(page_url(pin.index, pin.name) for pin in pins if pin.index)
+    return [f"--find-links {page}" for page in pages]
 
 
 def requirement_line(pin: Pin) -> str:

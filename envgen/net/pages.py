@@ -42,10 +42,29 @@ class IndexFile:
 
 def fetch_page(place: Place, name: str, *, offline: bool = False) -> tuple[IndexFile, ...] | None:
     """The files of the project `name`; `None` if the index has no such project."""
-    url = f"{place.url}/{name}/"
-    if url.startswith("file:"):
-        page = local_path(url) / "index.html"
-        return parse_page(read_text(page, PAGE_LIMIT), url) if page.is_file() else None
+    url = page_url(place.url, name)
+    files = _local_page(url) if url.startswith("file:") else _remote_page(url, place, name, offline)
+    if files and url == place.url:
+        return tuple(file for file in files if _project_of(file) == name)
+    return files
+
+
+def page_url(index: str, name: str) -> str:
+    """An index that ends in .html is one flat page of links, as torch extensions publish them."""
+    return index if index.endswith(".html") else f"{index}/{name}/"
+
+
+def _project_of(file: IndexFile) -> str:
+    parse = parse_wheel_filename if file.filename.endswith(".whl") else parse_sdist_filename
+    return parse(file.filename)[0]
+
+
+def _local_page(url: str) -> tuple[IndexFile, ...] | None:
+    page = local_path(url) / "index.html" if url.endswith("/") else local_path(url)
+    return parse_page(read_text(page, PAGE_LIMIT), url) if page.is_file() else None
+
+
+def _remote_page(url: str, place: Place, name: str, offline: bool) -> tuple[IndexFile, ...] | None:
     saved = cache_dir() / "pages" / hashlib.sha256(_without_login(url).encode()).hexdigest()
     if offline:
         if not saved.is_file():

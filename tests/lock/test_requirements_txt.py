@@ -1,8 +1,11 @@
 """Real installers judge the written file, against an index laid out like PyTorch's."""
 
+import re
+import shutil
 import sys
 from pathlib import Path
 
+import pip
 import pytest
 
 from envgen.net.mirrors import uv_binary
@@ -84,12 +87,32 @@ def fill(index):
 def test_it_installs_unchanged(envgen, pypi, torch_index, installer):
     fill(torch_index)
     assert envgen("lock").code == 0
-    run(sys.executable, "-m", "venv", "env", *["--without-pip"] * (installer != "pip-sync"))
+    run(sys.executable, "-m", "venv", "env", "--without-pip")
+    if installer == "pip-sync":  # it wants its own version of pip in the environment
+        for folder in Path(pip.__file__).parents[1].glob("pip*"):
+            if re.fullmatch(r"pip(-[\d.]+\.dist-info)?", folder.name):
+                shutil.copytree(folder, f"env/lib/python{PYTHON}/site-packages/{folder.name}")
     result = run(*INSTALLERS[installer], PIP_INDEX_URL=pypi.url, UV_DEFAULT_INDEX=pypi.url)
     assert result.returncode == 0, result.stderr
     code = "import torch, torchvision, toolkit, blas, lab_triton\n"
     code += "print(torch.BUILD, torchvision.BUILD, toolkit.__version__)"
     assert python_says("env", code) == "cu126 cu126 2.0"
+
+
+def test_a_flat_page_of_extensions(envgen, pypi, server):
+    links = Index(server)
+    links.add("scatter", "2.1+pt29")
+    links.add("sparse", "9.0")
+    server.files["/torch-2.9.html"] = (
+        server.files["/simple/scatter/"] + server.files["/simple/sparse/"]
+    )
+    pypi.add_sdist("scatter", "2.2")
+    page = f'[indexes.pyg]\nurl = "{server.url}/torch-2.9.html"\npackages = ["scatter"]'
+    manifest(["scatter"], HERE, page)
+    assert envgen("lock").code == 0
+    run(sys.executable, "-m", "venv", "env", "--without-pip")
+    assert run(*INSTALLERS["pip"], PIP_INDEX_URL=pypi.url).returncode == 0
+    assert python_says("env", "import scatter; print(scatter.__version__)") == "2.1+pt29"
 
 
 def test_a_lock_made_behind_a_mirror_names_the_source(envgen, torch_index, monkeypatch):

@@ -59,7 +59,7 @@ def test_a_kill_leaves_whole_files_and_the_next_lock_mends_the_set(envgen, about
         files = {name: text for name, text in snapshot().items() if "envgen-partial" not in name}
         assert all(text in (old.get(name), new.get(name)) for name, text in files.items())
         assert "envgen.lock" in files
-        assert envgen("lock", "--check").code == 1
+        assert envgen("lock", "--check").code == (files != new)
         envgen("lock")
         assert snapshot() == new
         assert not Path("locks/orin").exists()

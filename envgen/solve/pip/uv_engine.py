@@ -175,7 +175,8 @@ class _Run:
         if "Failed to build" in error or "Failed to download and build" in error:
             self._blame_index(error)
             fix = "uv runs a source package's build to learn what it needs. Ask for a release "
-            fix += "that has a wheel, or list the package under `provided`."
+            fix += "that has a wheel, name its maker's wheels under `indexes`, or list it under "
+            fix += "`provided` and install it afterwards."
             lines = error.splitlines()
             shown = "\n".join(lines if len(lines) < 22 else [*lines[:6], "  ...", *lines[-14:]])
             raise ConflictError(
