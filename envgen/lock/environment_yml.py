@@ -1,6 +1,5 @@
 """conda's environment file."""
 
-import json
 import re
 from collections.abc import Sequence
 
@@ -19,7 +18,11 @@ def environment_yml(
 
 
 def _text(value: str) -> str:
-    """Quoted unless YAML is sure to read it as that very text. JSON's strings are YAML's too."""
+    """Quoted unless YAML is sure to read it as that very text."""
     is_plain = re.fullmatch(r"[A-Za-z_][\w.+*=<>!,/-]*", value, re.ASCII)
     is_keyword = value.lower() in ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
-    return value if is_plain and not is_keyword else json.dumps(value, ensure_ascii=False)
+    if is_plain and not is_keyword:
+        return value
+    import yaml
+
+    return yaml.safe_dump(value, default_style='"', width=float("inf")).strip()

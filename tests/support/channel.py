@@ -14,6 +14,7 @@ import json
 import shlex
 import sys
 import tarfile
+import zlib
 from pathlib import Path
 
 from envgen.solve.solution import CondaPin
@@ -43,6 +44,7 @@ def package(index, files):
         for path, content in members.items():
             member = tarfile.TarInfo(path)
             member.size, member.mode = len(content), 0o755 if path.startswith("bin/") else 0o644
+            member.mtime = 1_500_000_000 + zlib.crc32(content) % 10**8  # or a .pyc would stay
             archive.addfile(member, io.BytesIO(content))
     return buffer.getvalue()
 

@@ -72,7 +72,7 @@ class CondaBackend:
         records = (record for each in conda_names(name, stock) for record in stock.records(each))
         builds = [record for record in records if number_of(record) == comparable(name, wanted)]
         if not builds:
-            return f"channel, {listed(stock.channels)},"
+            return f"channel ({listed(stock.channels)})"
         pythons = stock.newest(f"python {python.removesuffix('t')}.*")
         floors = [failures.glibc_floor(record) for record in builds if runs_on(record, pythons)]
         if not floors:

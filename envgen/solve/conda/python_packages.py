@@ -60,9 +60,6 @@ def within(name: str, allowed: SpecifierSet, label: str, stock: Stock) -> Iterat
     """The versions are listed one by one, since conda and PEP 440 read a range differently."""
     allowed = SpecifierSet(load_conda_names().shortened(name, str(allowed)))
     for conda_name in conda_names(name, stock):
-        if not allowed:
-            yield Need(conda_name, label)
-            continue
         numbers = {str(r.version): n for r in stock.records(conda_name) if (n := number_of(r))}
         admitted = set(allowed.filter(numbers.values()))
         choices = "|".join(f"=={text}" for text in sorted(numbers) if numbers[text] in admitted)

@@ -21,6 +21,9 @@ _SEPARATORS = str.maketrans("_.", "--")
 def parsed(spec: str) -> MatchSpec:
     from rattler.exceptions import InvalidMatchSpecError
 
+    if "://" in spec.rpartition("::")[2]:
+        fix = "Name the package, and put its channel in `channels`."
+        raise InputError(f"`{spec}` is no conda spec, but a file's address.", fix)
     try:
         return MatchSpec(spec)
     except InvalidMatchSpecError as error:
@@ -56,16 +59,27 @@ class Shelf:
         for name in sorted({name for each in self.lists for name in each.package_names()}):
             self.spellings.setdefault(name.translate(_SEPARATORS), []).append(name)
 
+    def records(self, name: str) -> list[RepoDataRecord]:
+        try:
+            return [record for each in self.lists for record in each.load_records(name)]
+        except Exception as error:
+            raise self._unreadable(f"entry for {name}", error) from None
+
     def _load(self, subdir: str) -> SparseRepoData | None:
         session = self._session
         path = fetch_repodata(self._place, subdir, offline=session.offline, refresh=session.refresh)
+        if path is None:
+            return None
         try:
-            return SparseRepoData(self._identity, subdir, path) if path else None
-        except Exception as error:  # rattler's own I/O error is no OSError
-            if path:
-                forget(path)
-            reason = f"its list for {subdir} cannot be read ({error})"
-            raise UnreachableError(self._place, reason, "Try again later.") from None
+            return SparseRepoData(self._identity, subdir, path)
+        except Exception as error:
+            forget(path)
+            raise self._unreadable(f"list for {subdir}", error) from None
+
+    def _unreadable(self, what: str, error: Exception) -> UnreachableError:
+        """rattler's errors have no common class."""
+        reason = f"its {what} cannot be read ({error})"
+        return UnreachableError(self._place, reason, "Try again later.")
 
 
 class Stock:
@@ -88,8 +102,7 @@ class Stock:
 
     def records(self, name: str) -> list[RepoDataRecord]:
         """Those of the first channel first."""
-        lists = self.lists if self.has(name) else ()
-        return self._memo.once(name, lambda: [r for each in lists for r in each.load_records(name)])
+        return self._memo.once(name, lambda: [r for s in self.shelves for r in s.records(name)])
 
     def matching(self, spec: str) -> list[RepoDataRecord]:
         return list(filter(parsed(spec).matches, self.records(name_in(spec))))

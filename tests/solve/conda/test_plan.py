@@ -1,0 +1,185 @@
+"""What comes from conda, what from pip, and why neither can serve."""
+
+import pytest
+
+from tests.support.channel import Channel
+from tests.support.conda import (
+    CONDA,
+    CPU,
+    add_torch,
+    conda_pins,
+    conda_versions,
+    environment,
+    finding,
+    locked,
+    pip_versions,
+)
+from tests.support.project import manifest, solution, versions
+
+
+def test_pip_gets_what_conda_lacks_and_never_a_second_torch_or_numpy(envgen, forge, pypi):
+    forge.add_module("numpy", "2.0.0")
+    add_torch(forge, "2.10.0", None, depends=["numpy"])
+    pypi.add("numpy", "2.1.0")
+    pypi.add("numpy", "2.0.0")
+    pypi.add("niche", "1.0", ["torch>=2", "numpy", "helper"])
+    pypi.add("helper", "1.0")
+    manifest(["niche"], CPU)
+    assert "pip installs niche" in finding(locked(envgen), "taken-from-pip")
+    assert environment()["dependencies"][-1] == {"pip": ["helper==1.0", "niche==1.0"]}
+    assert (versions("box")["numpy"], versions("box")["torch"]) == ("2.0.0", "2.10.0")
+
+
+def test_conda_yields_so_that_pips_package_is_not_taken_back(envgen, forge, pypi):
+    for number in ("1.26.4", "2.0.0"):
+        forge.add_module("numpy", number)
+        pypi.add("numpy", number)
+    pypi.add("niche", "0.1", ["numpy"])
+    pypi.add("niche", "5.0", ["numpy<2"])
+    manifest(["niche", "numpy"], CPU)
+    locked(envgen)
+    assert (pip_versions(), conda_versions()["numpy"]) == ({"niche": "5.0"}, "1.26.4")
+
+
+def test_names_are_translated_and_other_software_is_not_mistaken(envgen, forge, pypi):
+    forge.add_module("py-opencv", "4.10.0")
+    forge.add_module("huggingface_hub", "1.0")
+    forge.add("ninja", "1.11")
+    forge.add_module("graphviz", "12.0")
+    pypi.add("ninja", "1.11")
+    pypi.add("graphviz", "0.20")
+    manifest(["opencv-python-headless==4.10.0.84", "huggingface-hub", "ninja", "graphviz"], CPU)
+    locked(envgen)
+    assert conda_pins()["py-opencv"].pypi_name == "opencv-python-headless"
+    assert conda_pins()["huggingface_hub"].pypi_name == "huggingface-hub"
+    assert pip_versions().keys() == {"ninja", "graphviz"}
+
+
+@pytest.mark.parametrize("depends", [["__glibc >=2.39"], ["absent"], ["python 3.7.*"]])
+def test_a_build_that_does_not_solve_leaves_only_that_package_to_pip(envgen, forge, pypi, depends):
+    forge.add_module("good", "1.0")
+    forge.add_module("awkward", "1.0", depends)
+    pypi.add("awkward", "1.0")
+    manifest(["awkward", "good"], CPU)
+    assert "awkward" in finding(locked(envgen), "taken-from-pip")
+    assert "good" in conda_pins()
+    assert pip_versions() == {"awkward": "1.0"}
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [
+        ("", "2.0"),
+        ("<2", "1.10"),
+        ("~=1.9.0", "1.9.1"),
+        ("==1.*,!=1.10", "1.9.1"),
+        (">2", "3.0rc1"),
+    ],
+)
+def test_version_limits_mean_what_they_mean_to_pip(envgen, forge, limit, expected):
+    for number in ("1.9.1", "1.10", "2.0", "3.0rc1"):
+        forge.add_module("lib", number)
+    manifest([f"lib{limit}"], CPU)
+    locked(envgen)
+    assert conda_versions()["lib"] == expected
+
+
+def test_constraints_markers_and_the_date_hold_for_condas_packages(envgen, forge):
+    forge.add_module("app", "1.0", ["lib"], uploaded="2024-05-01")
+    forge.add_module("app", "2.0", ["lib"], uploaded="2024-05-02")
+    for number in ("1.0", "2.0"):
+        forge.add_module("lib", number)
+    settings = 'constraints = ["lib<2", "unused<1"]\nexclude-newer = 2024-05-01'
+    manifest(["app", "winonly; sys_platform == 'win32'"], settings, CPU)
+    locked(envgen)
+    assert versions("box") == {"app": "1.0", "lib": "1.0", "pip": "24.0"}
+
+
+def test_what_an_extra_adds_comes_from_pip(envgen, forge, pypi):
+    forge.add_module("fsspec", "1.0")
+    pypi.add("fsspec", "1.0", ["s3fs; extra == 's3'"])
+    pypi.add("s3fs", "1.0")
+    manifest(["fsspec[s3]"], CPU)
+    locked(envgen)
+    assert (conda_versions()["fsspec"], pip_versions()) == ("1.0", {"s3fs": "1.0"})
+
+
+def test_what_the_system_provides_comes_from_neither(envgen, forge, pypi):
+    forge.add_module("py-opencv", "4.10.0")
+    forge.add_module("augment", "1.0", ["py-opencv"])
+    pypi.add("augment", "1.0", ["opencv-python-headless"])
+    manifest(["augment", "opencv-python"], CPU, 'provided = ["cv2"]')
+    locked(envgen)
+    assert versions("box").keys() == {"augment", "pip"}
+
+
+def test_other_channels_by_name_address_or_spec(envgen, forge, server):
+    Channel(server, "bio").add("samtools", "1.20", depends=["libstdcxx-ng"])
+    own = Channel(server, "lab")
+    own.add_module("ours", "1.0")
+    manifest(["ours"], CPU, f'channels = ["{own.url}"]\nconda = ["bio::samtools>=1"]')
+    locked(envgen)
+    assert environment()["channels"] == [own.url, "bio", "conda-forge", "nodefaults"]
+    assert (conda_pins()["ours"].channel, conda_pins()["samtools"].channel) == (own.url, "bio")
+
+
+def test_an_open_python_is_the_newest_cpython_that_the_channel_has(envgen, forge):
+    forge.add_python("3.14")
+    forge.add("python", "3.14.9", "0_cp314t")
+    manifest([], '[targets.box]\nos = "rocky-9"', CONDA)
+    locked(envgen)
+    assert (solution("box").python, conda_versions()["python"]) == ("3.14", "3.14.0")
+
+
+def test_too_old_a_glibc_names_the_package_responsible(envgen, forge):
+    forge.add("codec", "2.0", depends=["__glibc >=2.39,<3.0.a0"])
+    forge.add("ffmpeg", "7.0", depends=["codec"])
+    manifest([], CPU, 'conda = ["ffmpeg"]')
+    result = envgen("lock", "--json")
+    said = finding(result, "glibc-too-old")
+    assert "codec 2.0, which ffmpeg needs, requires glibc 2.39, and the machine has 2.35" in said
+    assert result.code == 1
+
+
+def test_the_matrixs_floor_holds_where_a_package_declares_no_glibc(envgen, forge):
+    add_torch(forge, "2.5.1", None, python="3.10")
+    manifest(["torch"], '[targets.box]\nos = "centos-6"\npython = "3.10"', CONDA)
+    assert envgen("lock", "--json").codes[0] == "glibc-too-old"
+
+
+@pytest.mark.parametrize(
+    ("specs", "code", "said"),
+    [
+        (["fmpeg"], 1, "Did you mean `ffmpeg`?"),
+        (["ffmpeg >=9"], 1, "versions go from 7.0 to 7.0"),
+        (["ffmpeg", "codec <2"], 1, "no packages meet all of `codec <2` and `ffmpeg`"),
+        (["ffmpeg[["], 2, "is no conda spec"),
+        (["https://example.org/linux-64/a-1-0.conda"], 2, "is no conda spec"),
+    ],
+)
+def test_a_spec_that_cannot_be_met_is_named(envgen, forge, specs, code, said):
+    for number in ("1.0", "2.0"):
+        forge.add("codec", number)
+    forge.add("ffmpeg", "7.0", depends=["codec >=2"])
+    manifest([], CPU, f"conda = {specs!r}")
+    result = envgen("lock")
+    assert (result.code, said in result.text) == (code, True), result.text
+
+
+def test_a_clash_is_reported_rather_than_the_builds_that_are_absent(envgen, forge, pypi):
+    forge.add_module("numpy", "2.0.0")
+    pypi.add("numpy", "2.5.0")
+    add_torch(forge, "2.10.0", None, depends=["numpy"])
+    manifest(["torch", "numpy>=2.5"], CPU)
+    said = finding(envgen("lock", "--json"), "requirements-conflict")
+    assert "torch 2.10.0 (cpu) and numpy>=2.5" in said
+
+
+def test_a_file_name_that_would_leave_its_folder_is_refused(envgen, forge):
+    records = forge.records["linux-64"]
+    pin = forge.add("tool", "1.0")
+    records[pin.filename]["build"] = "0/../../x"
+    forge.publish("linux-64")
+    manifest([], CPU, 'conda = ["tool"]')
+    result = envgen("lock")
+    assert (result.code, "not safe to use" in result.text) == (3, True), result.text
