@@ -1,6 +1,8 @@
 """What a conda environment needs besides its packages, and what activating it changes."""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from envgen import process
@@ -11,8 +13,19 @@ from envgen.manifest.model import Target
 from envgen.solve.solution import Solution
 
 
-def write_additions(prefix: Path, target: Target, solution: Solution) -> None:
-    for name, text in additions(target, solution).items():
+@contextmanager
+def additions_last(prefix: Path, target: Target, solution: Solution) -> Iterator[None]:
+    """The system's packages are out of sight meanwhile, since an old pip would uninstall them."""
+    files = additions(target, solution) if solution.conda else {}
+    _write(prefix, {name: "" for name in files if name.endswith(".pth")})
+    try:
+        yield
+    finally:
+        _write(prefix, files)
+
+
+def _write(prefix: Path, files: Mapping[str, str]) -> None:
+    for name, text in files.items():
         path = prefix / name
         if not text:
             with writing(path):

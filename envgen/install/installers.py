@@ -14,7 +14,7 @@ from envgen.versions import python_key
 
 OLDEST_FOR_UV = "3.8"  # its makers do not promise to work with older ones
 _PIP_ACCESS = ("CERT", "CLIENT_CERT", "PROXY", "TRUSTED_HOST", "CONFIG_FILE", "DEFAULT_TIMEOUT")
-_AGAIN = "Mend that, and run `envgen sync` again: it keeps what is done."
+_AGAIN = "Mend that, and run `envgen sync` again: it keeps what is done. --recreate starts afresh."
 
 
 class Installer(Protocol):
@@ -88,8 +88,9 @@ def pip_environment() -> dict[str, str]:
 
 
 def _alone(variables: Mapping[str, str]) -> dict[str, str]:
-    """ROS and module systems set PYTHONPATH, whose packages would pass for installed ones."""
-    return {k: v for k, v in variables.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
+    """Packages on PYTHONPATH or in the home folder would pass for installed, and get replaced."""
+    own = {k: v for k, v in variables.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
+    return own | {"PYTHONNOUSERSITE": "1"}
 
 
 def _requirements(lines: Sequence[str], scratch: Path) -> str:

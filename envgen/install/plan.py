@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from envgen.diagnose.environment import disk
 from envgen.diagnose.environment.distributions import Distribution, read_distributions
 from envgen.diagnose.environment.family import parse_version
 from envgen.document import MEBIBYTE
+from envgen.files import writing
 from envgen.install.conda import files_of_conda
 from envgen.install.prefix import environment_at
 from envgen.install.receipts import Receipt, read_receipts
@@ -64,6 +66,18 @@ def own_distributions(prefix: Path) -> dict[str, Distribution]:
         for found in reversed(everything)
         if found.site.origin == "own" and found.record.name not in of_conda
     }
+
+
+def clear_conda_twins(prefix: Path, names: Collection[str]) -> None:
+    """Installers remove by name, and stumble over conda's record. It is restored later."""
+    environment, of_conda = environment_at(prefix), _records_among(files_of_conda(prefix))
+    for found in read_distributions(environment) if environment else ():
+        if found.name in names and found.site.origin == "own" and found.record.name in of_conda:
+            with writing(found.record):
+                if found.record.is_dir():
+                    shutil.rmtree(found.record)
+                else:
+                    found.record.unlink()
 
 
 def _records_among(files: Mapping[str, Collection[str]]) -> set[str]:

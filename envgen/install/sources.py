@@ -1,5 +1,6 @@
 """Packages without a wheel, made fit to travel: an archive each, and the tools that build it."""
 
+import json
 import os
 import sys
 import tarfile
@@ -59,14 +60,14 @@ def _checkout(pin: Pin, url: str, revision: str, folder: Path, fetcher: Fetcher)
     folder.mkdir()
 
     def git(*arguments: str) -> process.Finished:
-        # The address may hold a login, so it stays off the command line.
-        remote = {"COUNT": "1", "KEY_0": "remote.origin.url", "VALUE_0": url}
         variables = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
-        variables |= {f"GIT_CONFIG_{name}": value for name, value in remote.items()}
         return process.run(["git", *arguments], cwd=folder, env=variables)
 
     fix = f"Check that git reaches the repository of {pin.name}."
     git("init", "--quiet").checked()
+    # The address may hold a login, so it goes here rather than where `ps` would show it.
+    with (folder / ".git" / "config").open("a", encoding="utf-8") as config:
+        config.write(f'[remote "origin"]\nurl = {json.dumps(url, ensure_ascii=False)}\n')
     head = "FETCH_HEAD"
     if git("fetch", "--quiet", "--depth", "1", "origin", "--", revision).returncode:
         # Some servers give no commit by its number, or no shallow history.

@@ -15,12 +15,12 @@ from envgen.host.model import Host
 from envgen.host.tags import Interpreter
 from envgen.install import conda, venv
 from envgen.install import prefix as folder
-from envgen.install.activation import write_additions
+from envgen.install.activation import additions_last
 from envgen.install.fetch import Fetcher, unhashed_among, unmetered
 from envgen.install.fit import misfits, target_for
 from envgen.install.installers import Installer, installer_for
 from envgen.install.pip_part import PipPart
-from envgen.install.plan import Plan, own_distributions, plan_for
+from envgen.install.plan import Plan, clear_conda_twins, own_distributions, plan_for
 from envgen.install.provided import provided_findings
 from envgen.install.pythons import Python, ask, find_python
 from envgen.install.receipts import read_receipts
@@ -145,12 +145,12 @@ class _Run:
             if self.solution.conda:
                 keep = self.options.keep_extras
                 conda.apply(self.prefix, self.solution.conda, self.fetcher, keep_extras=keep)
-                write_additions(self.prefix, self.target, self.solution)
             else:
                 self._complete_venv(base, seeds, scratch)
             # Asked again, since the steps above may have taken files from packages that stay.
             pins = plan_for(self.prefix, self.solution, self.session.root).install
-            self.part.install(pins, self._installer(self.solution.python, scratch), scratch)
+            with additions_last(self.prefix, self.target, self.solution):
+                self.part.install(pins, self._installer(self.solution.python, scratch), scratch)
 
     def _seeds(self, base: Python | None) -> list[Path]:
         """An interrupted run, or uv, leaves a venv without pip."""
@@ -164,6 +164,7 @@ class _Run:
         names = self._unwanted(plan) if python == self.solution.python else sorted(plan.installed)
         if names:
             self.session.progress(f"Removing {counted(len(names), 'package')}")
+            clear_conda_twins(self.prefix, names)
             self._installer(python, scratch).remove(names)
 
     def _unwanted(self, plan: Plan) -> list[str]:

@@ -81,3 +81,9 @@ def test_real_packages_through_a_change_of_python_as_micromamba_sees_them(envgen
     assert changed(envgen) == {}
     listing = run("micromamba", "list", "-p", Path(".venv").absolute()).stdout
     assert any("markupsafe" in row and "conda-forge" in row for row in listing.splitlines())
+
+
+def test_provided_packages_are_looked_for_in_the_system(envgen, forge):
+    locked(envgen, [], CONDA, 'provided = ["tensorrt"]')
+    changed(envgen)
+    assert "dist-packages" in (site() / "envgen-provided.pth").read_text()
