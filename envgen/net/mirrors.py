@@ -15,7 +15,7 @@ from envgen import process
 from envgen.document import read_text, read_toml
 from envgen.errors import InputError, OutsideError
 
-_one_at_a_time = threading.Lock()
+_one_at_a_time = threading.RLock()
 
 
 def variable(source: str) -> str:
@@ -61,7 +61,8 @@ def pypi_mirror() -> str | None:
 
 
 def pypi_url() -> str:
-    return pypi_mirror() or _default_index()
+    with _one_at_a_time:
+        return pypi_mirror() or _default_index()
 
 
 @cache

@@ -116,7 +116,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.answer(owner.unknown_status)
             return
         content = owner.files[path]
-        kind = {"Content-Type": "text/html" if path.endswith("/") else "application/octet-stream"}
+        kind = {
+            "Content-Type": "text/html"
+            if path.endswith(("/", ".html"))
+            else "application/octet-stream"
+        }
         if asked := re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", "")):
             start = int(asked[1]) if asked[1] else max(0, len(content) - int(asked[2]))
             part = content[start : int(asked[2]) + 1 if asked[1] and asked[2] else None]

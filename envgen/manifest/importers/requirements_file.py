@@ -129,7 +129,7 @@ def read_index(
         draft.warn(line, "The default index belongs to the machine", fix)
     else:
         fix = "If it is a package index, add [indexes.NAME] with its `url` and `packages` before "
-        fix += "you lock; from a page of links, give each file as `name @ address`. Otherwise "
+        fix += "you lock; a page of links that ends in .html serves as its `url` too. Otherwise "
         fix += "those packages come from PyPI."
         draft.warn(line, "It does not say which packages come from there", fix)
 

@@ -116,7 +116,9 @@ class _Search:
 
     def _step(self, state: _State, links: Sequence[_Link], operator: str) -> _State | None:
         bounds = {member: dict(own) for member, own in state.bounds.items()}
-        hopes = {member: dict(solution.versions()) for member, solution in state.solutions.items()}
+        # An older release may need packages that so far only the others have.
+        anyones = {n: v for each in state.solutions.values() for n, v in each.versions().items()}
+        hopes = {member: anyones | own.versions() for member, own in state.solutions.items()}
         stale: dict[Member, None] = {}
         for link in links:
             versions = state.versions(link)
