@@ -52,11 +52,19 @@ class Listing:
             if _number(record) == version(build.torch) and fnmatchcase(str(record.build), pattern)
         ]
 
-    def companions(self, name: str, torch: Records, like: Build | None) -> list[Version]:
-        """The versions of `name` that were built for one of `torch`, oldest first."""
-        platform = _PLATFORMS[torch[0].subdir]
-        records = self._records[_conda_name(name, like), platform]
-        return sorted({_number(record) for record in records if _made_for(record, torch)})
+    def companions(
+        self, name: str, torch: Records, usual: str, like: Build | None
+    ) -> list[Version]:
+        """`usual` if it accepts one of `torch`, and the versions made for it, oldest first."""
+        records = self._records[_conda_name(name, like), _PLATFORMS[torch[0].subdir]]
+        return sorted(
+            {
+                _number(record)
+                for record in records
+                if (str(_number(record)) == usual or _is_tied(record, torch[0]))
+                and _accepts(record, torch)
+            }
+        )
 
     def gaps(self) -> dict[tuple[str, str, str], Records]:
         """By torch, variant and platform."""
@@ -85,7 +93,8 @@ def against_channel(build: Build, listing: Listing) -> Iterator[Difference]:
         message = f"the packages that were seen need glibc {floor}, not {build.glibc}"
         yield Difference.of(build, DOUBTFUL, message)
     for name in filter(build.packages.__contains__, COMPANIONS):
-        fitting, own = listing.companions(name, torch, build), build.packages[name].version
+        own = build.packages[name].version
+        fitting = listing.companions(name, torch, own, build)
         if not fitting:
             yield Difference.of(build, UNSEEN, f"no {name} was seen for this torch")
         elif version(own) not in fitting:
@@ -108,15 +117,22 @@ def _in_depends(pattern: str, records: Records) -> Iterator[str]:
     return (found[1] for line in lines if (found := re.match(pattern, line)))
 
 
-def _made_for(companion: "RepoDataRecord", torch: Records) -> bool:
-    """An open-ended `pytorch >=1.1` says nothing about which torch that is."""
+def _demands(companion: "RepoDataRecord", torch: "RepoDataRecord") -> list[str]:
+    return [line for line in companion.depends if line.split()[:1] == [torch.name.normalized]]
+
+
+def _accepts(companion: "RepoDataRecord", torch: Records) -> bool:
     from rattler import MatchSpec
 
-    lines = [line for line in companion.depends if line.split()[0] == torch[0].name.normalized]
-    if not any(re.search(r"<|\d\.?\*| (==)?\d", line) for line in lines):
-        return False
-    specs = [MatchSpec(line) for line in lines]
+    specs = list(map(MatchSpec, _demands(companion, torch[0])))
     return any(all(spec.matches(record) for spec in specs) for record in torch)
+
+
+def _is_tied(companion: "RepoDataRecord", torch: "RepoDataRecord") -> bool:
+    """A wide `pytorch >=1.8,<2` says nothing about which torch it was made for."""
+    major, minor = _number(torch).major, _number(torch).minor
+    tie = rf"<{major}\.{minor + 1}\b|(<| |==){major}\.{minor}\b"
+    return any(re.search(tie, line) for line in _demands(companion, torch))
 
 
 def _variant(build_string: str) -> str:

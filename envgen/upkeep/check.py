@@ -11,7 +11,7 @@ from envgen.solve.concurrency import in_parallel
 from envgen.upkeep import check_wheels
 from envgen.upkeep.channel import Listing, against_channel
 from envgen.upkeep.differences import UNUSABLE, Difference, as_findings
-from envgen.upkeep.indexes import shelves_of
+from envgen.upkeep.indexes import indexes_of
 from envgen.upkeep.remote_zip import concerns_one_file
 
 Examination = tuple[Build, Callable[[Build], Iterable[Difference]]]
@@ -57,16 +57,16 @@ def _check_index(
     source: Source, builds: Sequence[Build], matrix: Matrix, run: "_Run", deep: bool
 ) -> None:
     inside: list[Examination] = []
-    for shelf in shelves_of(source, matrix):
-        for torch, platform in shelf.gaps(matrix):
-            run.found.append(Difference.lacking(torch, shelf.variant, platform))
-        for build in filter(shelf.holds, builds):
-            run.found += check_wheels.against_pages(build, shelf, matrix)
+    for index in indexes_of(source, matrix):
+        for torch, platform in index.gaps(matrix):
+            run.found.append(Difference.lacking(torch, index.variant, platform))
+        for build in filter(index.holds, builds):
+            run.found += check_wheels.against_pages(build, index, matrix)
             # A companion asks for the same torch on every platform.
             if deep or build.platform == "linux-x86_64":
-                inside.append((build, partial(check_wheels.against_metadata, shelf=shelf)))
+                inside.append((build, partial(check_wheels.against_metadata, index=index)))
             if deep:
-                inside.append((build, partial(check_wheels.against_torch_itself, shelf=shelf)))
+                inside.append((build, partial(check_wheels.against_torch_itself, index=index)))
     run.examine(inside)
 
 

@@ -17,8 +17,8 @@ from envgen.upkeep.differences import (
     python_differences,
 )
 from envgen.upkeep.indexes import (
-    Shelf,
     Wheel,
+    WheelIndex,
     lowest_floor,
     place_of,
     pythons_among,
@@ -28,16 +28,16 @@ from envgen.upkeep.remote_zip import open_wheel
 from envgen.versions import version
 
 
-def against_pages(build: Build, shelf: Shelf, matrix: Matrix) -> Iterator[Difference]:
+def against_pages(build: Build, index: WheelIndex, matrix: Matrix) -> Iterator[Difference]:
     """What the names of the files tell."""
-    torch = shelf.wheels("torch", build.torch, build.platform)
+    torch = index.wheels("torch", build.torch, build.platform)
     if not torch:
         yield Difference.of(build, WRONG, "torch has no wheel")
         return
     yield from python_differences(build, "torch", torch_pythons(torch))
     pythons = build.packages["torch"].pythons
     for name, package in build.packages.items():
-        wheels = shelf.wheels(name, package.version, build.platform)
+        wheels = index.wheels(name, package.version, build.platform)
         if not wheels:
             yield Difference.of(build, WRONG, f"{name} has no wheel")
             continue
@@ -46,7 +46,7 @@ def against_pages(build: Build, shelf: Shelf, matrix: Matrix) -> Iterator[Differ
         yield from _member(build, name, wheels)
     release = matrix.releases.get(version(build.torch).public)
     for name, number in release.companions.items() if release else ():
-        wheels = [] if name in build.packages else shelf.wheels(name, number, build.platform)
+        wheels = [] if name in build.packages else index.wheels(name, number, build.platform)
         if pythons_among(wheels, pythons):
             yield Difference.of(build, NARROW, f"{name} is there, though the row does without it")
 
@@ -65,11 +65,11 @@ def _member(build: Build, name: str, wheels: Sequence[Wheel]) -> Iterator[Differ
         yield Difference.of(build, WRONG if claimed else NARROW, message)
 
 
-def against_metadata(build: Build, shelf: Shelf) -> Iterator[Difference]:
+def against_metadata(build: Build, index: WheelIndex) -> Iterator[Difference]:
     """Whether each companion accepts this torch, and was built for its CUDA."""
     for name in filter(build.packages.__contains__, COMPANIONS):
-        for wheel in shelf.wheels(name, build.packages[name].version, build.platform)[-1:]:
-            contents = shelf.contents(wheel)
+        for wheel in index.wheels(name, build.packages[name].version, build.platform)[-1:]:
+            contents = index.contents(wheel)
             wanted = contents.torch_wanted
             if not any(number in wanted for number in (build.torch, build.release)):
                 message = f"{name} {wheel.file.version} asks for torch{wanted}"
@@ -79,9 +79,9 @@ def against_metadata(build: Build, shelf: Shelf) -> Iterator[Difference]:
                 yield Difference.of(build, WRONG, message)
 
 
-def against_torch_itself(build: Build, shelf: Shelf) -> Iterator[Difference]:
-    for wheel in shelf.wheels("torch", build.torch, build.platform)[-1:]:
-        contents = shelf.contents(wheel)
+def against_torch_itself(build: Build, index: WheelIndex) -> Iterator[Difference]:
+    for wheel in index.wheels("torch", build.torch, build.platform)[-1:]:
+        contents = index.contents(wheel)
         if contents.variant not in ("", build.variant):
             yield Difference.of(build, WRONG, f"torch was built for {contents.variant}")
         if contents.glibc and build.glibc and contents.glibc > build.glibc:

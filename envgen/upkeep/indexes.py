@@ -75,7 +75,7 @@ def place_of(source: Source, url: str) -> Place:
     return Place(source.name, source.title, reached)
 
 
-class Shelf:
+class WheelIndex:
     """PyPI, or one folder of an index. `variant` is empty for PyPI, whose wheels must be asked."""
 
     def __init__(self, source: Source, folder: str = "", variant: str = "") -> None:
@@ -134,22 +134,24 @@ class Shelf:
         return sorted(served - known, key=lambda gap: (version(gap[0]), gap[1]))
 
 
-def shelves_of(source: Source, matrix: Matrix, also: Collection[str] = ()) -> list[Shelf]:
+def indexes_of(source: Source, matrix: Matrix, also: Collection[str] = ()) -> list[WheelIndex]:
     """`also` are variants to look for, besides those that the matrix or the index names."""
     if source.kind == "pypi":
-        shelves = [Shelf(source)]
+        indexes = [WheelIndex(source)]
     else:
         builds = [build for build in matrix.builds if build.source is source]
         newest = max((build.cuda for build in builds if build.cuda), default=None)
         coming = [f"cu{c.major}{c.minor}" for c in matrix.catalog.cuda if newest and c > newest]
         named = {*also, *coming, *_listed_folders(source)}
+        if not builds:  # a source that was only just declared
+            named |= {build.variant for build in matrix.builds}
         folders = {(b.folder, b.variant) for b in builds} | {(name, name) for name in named}
-        shelves = in_parallel(lambda each: Shelf(source, *each), sorted(folders))
-    if not any(shelf.releases("torch") for shelf in shelves):
+        indexes = in_parallel(lambda each: WheelIndex(source, *each), sorted(folders))
+    if not any(index.releases("torch") for index in indexes):
         # A firewall's 403 must not read as the loss of every build.
         place = place_of(source, source.urls[0]) if source.urls else pypi_place()
         raise UnreachableError(place, "it has no page of torch, or refuses to show it")
-    return shelves
+    return indexes
 
 
 def _listed_folders(source: Source) -> list[str]:

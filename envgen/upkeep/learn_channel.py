@@ -26,8 +26,8 @@ def learn_channel_build(
         sm, inferred = " ".join(map(str, like.kernels.sm)), [*inferred, "sm"]
     companions = {}
     for name in COMPANIONS:
-        fitting = listing.companions(name, torch, None)
-        usual = release.companions.get(name) if release else None
+        usual = release.companions.get(name, "") if release else ""
+        fitting = listing.companions(name, torch, usual, None)
         if fitting and not (usual and version(usual) in fitting):
             companions[name] = str(fitting[-1])
         elif usual and not fitting:

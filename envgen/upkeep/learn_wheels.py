@@ -11,7 +11,7 @@ from envgen.matrix.model import COMPANIONS, Matrix, Release
 from envgen.matrix.values import format_pythons, parse_date
 from envgen.upkeep.additions import Entry, Row, predecessor, stated
 from envgen.upkeep.contents import Contents
-from envgen.upkeep.indexes import Shelf, Wheel, lowest_floor, pythons_among, torch_pythons
+from envgen.upkeep.indexes import Wheel, WheelIndex, lowest_floor, pythons_among, torch_pythons
 from envgen.versions import version
 
 # A companion that came out later than this after a torch was made for a later one.
@@ -24,21 +24,21 @@ _TRUSTED_GLIBC_TAG = version("2.17")
 class Gap:
     """A torch that is served for a platform, and that the matrix has no build of."""
 
-    shelf: Shelf
+    index: WheelIndex
     torch: str
     platform: str
 
     def wheels(self, name: str = "torch", number: str = "") -> list[Wheel]:
-        found = self.shelf.wheels(name, number or self.torch, self.platform)
+        found = self.index.wheels(name, number or self.torch, self.platform)
         return [wheel for wheel in found if not wheel.file.yanked]
 
     @property
     def contents(self) -> Contents:
-        return self.shelf.contents(self.wheels()[-1])
+        return self.index.contents(self.wheels()[-1])
 
     @property
     def variant(self) -> str:
-        return self.shelf.variant or self.contents.variant
+        return self.index.variant or self.contents.variant
 
 
 def learn_release(gaps: Sequence[Gap], matrix: Matrix) -> Release:
@@ -76,14 +76,14 @@ def _companion(
     before = [version(number) for t, number in known.items() if t < version(gap.torch)]
     after = [version(number) for t, number in known.items() if t > version(gap.torch)]
     accepting = []
-    for number in sorted(map(version, gap.shelf.releases(name)), reverse=True):
+    for number in sorted(map(version, gap.index.releases(name)), reverse=True):
         wheels = gap.wheels(name, str(number))
         in_span = max(before, default=number) <= number <= min(after, default=number)
         if number.is_prerelease or not in_span:
             continue
         if not pythons_among(wheels, torch_pythons(gap.wheels())):
             continue
-        contents = gap.shelf.contents(wheels[-1])
+        contents = gap.index.contents(wheels[-1])
         if any(s.operator == "==" and _pins(s.version, gap.torch) for s in contents.torch_wanted):
             return str(number), True
         day = _first_day(wheels)
@@ -114,7 +114,7 @@ def learn_build(gap: Gap, release: Release, matrix: Matrix) -> tuple[Row, list[F
         wheels = gap.wheels(name, number)
         if not pythons_among(wheels, pythons):
             continue
-        built_for = gap.shelf.contents(wheels[-1]).variant
+        built_for = gap.index.contents(wheels[-1]).variant
         if built_for in ("", "cpu", gap.variant):
             members[name] = wheels
         else:
@@ -131,11 +131,11 @@ def learn_build(gap: Gap, release: Release, matrix: Matrix) -> tuple[Row, list[F
         "cxx11-abi": gap.contents.cxx11_abi,
         **dict(_pythons(members, release)),
         "without": [name for name in release.companions if name not in members],
-        "no-suffix": plain if gap.shelf.folder else [],
-        "folder": gap.shelf.folder if gap.shelf.folder != gap.variant else "",
+        "no-suffix": plain if gap.index.folder else [],
+        "folder": gap.index.folder if gap.index.folder != gap.variant else "",
         "inferred": inferred,
     }
-    return Row(gap.shelf.source.name, gap.torch, gap.variant, gap.platform, stated(facts)), findings
+    return Row(gap.index.source.name, gap.torch, gap.variant, gap.platform, stated(facts)), findings
 
 
 def _floors(

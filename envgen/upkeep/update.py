@@ -13,7 +13,7 @@ from envgen.prose import listed
 from envgen.solve.concurrency import in_parallel
 from envgen.upkeep.additions import Additions
 from envgen.upkeep.channel import Listing, pythons_of
-from envgen.upkeep.indexes import shelves_of
+from envgen.upkeep.indexes import indexes_of
 from envgen.upkeep.learn_channel import learn_channel_build
 from envgen.upkeep.learn_wheels import Gap, learn_build, learn_kernels, learn_release, release_entry
 from envgen.upkeep.remote_zip import concerns_one_file
@@ -48,9 +48,9 @@ class _Search:
 
     def in_index(self, source: Source) -> None:
         gaps = [
-            Gap(shelf, torch, platform)
-            for shelf in shelves_of(source, self.matrix, self.variants)
-            for torch, platform in shelf.gaps(self.matrix)
+            Gap(index, torch, platform)
+            for index in indexes_of(source, self.matrix, self.variants)
+            for torch, platform in index.gaps(self.matrix)
             if torch in self.torch
         ]
         gaps = sorted(filter(Gap.wheels, gaps), key=lambda gap: version(gap.torch))
@@ -110,7 +110,7 @@ def _objection(gap: Gap) -> str:
     if gap.variant and built_for in ("", gap.variant):
         return ""
     why = f"was built for {built_for}" if built_for else "does not name its variant"
-    where = f"{gap.shelf.source.title} {gap.shelf.folder}".strip()
+    where = f"{gap.index.source.title} {gap.index.folder}".strip()
     return f"{gap.wheels()[-1].file.filename} ({where}) {why}."
 
 
