@@ -19,7 +19,7 @@ from envgen.prose import counted, listed
     "--prefix",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="An environment, or its Python. Default: the active one.",
+    help="An environment, or its Python. Default: the active one, or .venv.",
 )
 @click.option(
     "--import",

@@ -1,6 +1,7 @@
 """Finding a project's lock, with or without a manifest beside it."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,7 +68,16 @@ def manifest_for(
             "Name that manifest with --manifest, or remove locks/.",
         )
     target = target_from({"requirements": list(DEFAULT_REQUIREMENTS), **stated}, here)
-    return Manifest(here, None, {target.name: target})
+    return Manifest(here, None, {target.name: target}, _host_arguments(stated, target, here))
+
+
+def _host_arguments(
+    stated: Mapping[str, object], target: Target, root: Path
+) -> dict[str, str | list[str]]:
+    if "host" not in stated:
+        return {}
+    beside = {key: value for key, value in target.host.stated.to_data().items() if key in stated}
+    return {"host": Path(os.path.relpath(str(stated["host"]), root)).as_posix(), **beside}
 
 
 def _belongs_in_manifest(stated: Mapping[str, object], path: Path) -> InputError:
@@ -94,9 +104,14 @@ def manifest_from_record(start: Path) -> Manifest | None:
     record = read_record(root / "locks") if root else None
     if root is None or record is None:
         return None
-    return Manifest(root, None, {name: target_of(t, root) for name, t in record.targets.items()})
+    machine = record.host_arguments
+    targets = {name: target_of(locked, root, machine) for name, locked in record.targets.items()}
+    return Manifest(root, None, targets, machine)
 
 
-def target_of(locked: LockedTarget, root: Path) -> Target:
-    stated = Table(locked.facts.to_data() | locked.settings.to_data(), FILENAME, locked.name)
+def target_of(
+    locked: LockedTarget, root: Path, machine: Mapping[str, object] | None = None
+) -> Target:
+    facts = machine or locked.facts.to_data()
+    stated = Table({**facts, **locked.settings.to_data()}, FILENAME, locked.name)
     return read_target(locked.name, stated, root, Settings())

@@ -40,6 +40,7 @@ class Record:
     targets: Mapping[str, LockedTarget]  # in the order of their names
     parity: Parity = field(default_factory=Parity)
     from_manifest: bool = True
+    host_arguments: Mapping[str, str | list[str]] = field(default_factory=dict)  # the manifest's
 
     def target(self, name: str) -> LockedTarget:
         if name not in self.targets:
@@ -99,6 +100,7 @@ def _record(document: Table) -> Record:
             findings=_findings(parity),
         ),
         from_manifest=document.flag("manifest") is not False,
+        host_arguments=document.table("host-arguments").data,
     )
 
 

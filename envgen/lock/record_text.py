@@ -15,7 +15,8 @@ _HEADER = "# Written by `envgen lock`; the files beside it are rendered from it.
 
 def record_text(record: Record) -> str:
     top: dict[str, Any] = {"format": FORMAT} | ({} if record.from_manifest else {"manifest": False})
-    sections = [_HEADER + _lines(top), *_parity(record.parity)]
+    sections = [_HEADER + _lines(top), *_section("host-arguments", record.host_arguments)]
+    sections += _parity(record.parity)
     for target in record.targets.values():
         sections += _target(target)
     return "\n".join(sections)

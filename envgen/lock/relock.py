@@ -44,7 +44,7 @@ def solved_record(
     }
     standing = [h for h in solved.parity.holds if h not in holds or _stands(h, locked, entries)]
     parity = replace(solved.parity, holds=tuple(standing))
-    return Record(entries, parity, from_manifest=manifest.path is not None)
+    return Record(entries, parity, manifest.path is not None, manifest.host_arguments)
 
 
 def _earlier(

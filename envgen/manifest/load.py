@@ -111,7 +111,10 @@ def read_target(
 
 
 def read_host_file(path: Path, catalog: Catalog) -> Facts:
-    return read_facts(read_toml(path).only(host_facts.KEYS), catalog)
+    table = read_toml(path).only(host_facts.KEYS)
+    if not table.data:
+        raise InputError(f"{path} states nothing.", "Write it again with `envgen probe`.")
+    return read_facts(table, catalog)
 
 
 def parse_target_name(name: str) -> str:

@@ -76,6 +76,8 @@ class Manifest:
     root: Path
     path: Path | None
     targets: Mapping[str, Target]  # in the order of their names
+    # Where arguments named a host file: its path as `host`, and the facts given beside it.
+    host_arguments: Mapping[str, str | list[str]] = field(default_factory=dict)
 
     @property
     def locks(self) -> Path:

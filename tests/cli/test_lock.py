@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from tests.support.project import DESKTOP, manifest, snapshot, stock, versions
+from tests.support.project import DESKTOP, manifest, snapshot, stock, versions, write
 
 
 def test_without_a_manifest_the_record_keeps_the_arguments(envgen, pypi):
@@ -16,6 +16,17 @@ def test_without_a_manifest_the_record_keeps_the_arguments(envgen, pypi):
     pypi.add("numpy", "2.0")
     envgen("lock", "-U")
     assert (versions("default")["torch"], versions("default")["numpy"]) == ("2.10.0", "2.0")
+
+
+def test_a_host_file_among_the_arguments_is_watched(envgen, pypi):
+    pypi.add("a", "1.0")
+    host = write("box.toml", 'os = "debian-12"').absolute()
+    envgen("lock", "a", "--host", host, "--python", "3.12")
+    assert envgen("lock", "--check").code == 0
+    assert str(host).encode() not in snapshot()["envgen.lock"]
+    write("box.toml", 'os = "debian-13"\npython = "3.13"')
+    (finding,) = envgen("lock", "--check", "--json").json["findings"]
+    assert "`os` was debian-12 and is debian-13 now" in finding["message"]
 
 
 def test_with_a_manifest_arguments_are_refused_with_the_line_to_add(envgen):

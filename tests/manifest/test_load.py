@@ -23,6 +23,12 @@ def test_keys_beside_a_host_file_win():
     assert (stated.os, stated.python, stated.gpu) == ("centos-7", "3.11", ("H100", "V100"))
 
 
+def test_a_host_file_that_a_failed_probe_left_empty_is_no_cpu_machine():
+    write("a.toml", "")
+    with pytest.raises(InputError, match="states nothing"):
+        load_manifest(manifest([], '[targets.a]\nhost = "a.toml"\nos = "debian-12"'))
+
+
 def test_pyproject_is_found_from_below_and_lends_its_dependencies():
     path = write(
         "pyproject.toml",

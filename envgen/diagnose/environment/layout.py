@@ -79,6 +79,8 @@ def active_prefix(variables: Mapping[str, str]) -> Path:
                 return prefix
     if activated:
         return activated[0]
+    if Path(".venv").is_dir():  # what `sync` and install.sh make
+        return Path(".venv")
     for folder in map(Path, filter(None, folders)):
         for name in ("python", "python3"):
             if program := shutil.which(name, path=folder):
