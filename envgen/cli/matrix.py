@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from envgen.cli import matrix_views, options
 from envgen.cli.output import Report, progress, reporting, table, wrapped
 from envgen.document import Table, one_of
-from envgen.errors import InputError, OutsideError
+from envgen.errors import InputError
 from envgen.findings import Finding, redact
 from envgen.manifest.arguments import given
 from envgen.matrix.load import load_matrix
@@ -24,7 +24,6 @@ from envgen.upkeep.project import Overlays, find_overlays
 if TYPE_CHECKING:
     from envgen.upkeep.check import Verdict
 
-_OUT_OF_REACH = "envgen.matrix.out-of-reach"
 _overlay_option = click.option(
     "--matrix",
     "--matrices",
@@ -48,13 +47,6 @@ def command() -> None:
     Example:
       envgen matrix show builds --torch 2.5 --gpu V100
     """
-
-
-@command.result_callback()
-@click.pass_context
-def _exit_code(context: click.Context, code: int) -> int:
-    """A source that is out of reach leaves a report to print, and is still the network's fault."""
-    return OutsideError.exit_code if context.meta.get(_OUT_OF_REACH) else code
 
 
 @command.command("show")
@@ -124,12 +116,12 @@ def check(
     matrix = load_matrix(find_overlays(manifest, matrices).all)
     sources = _sources(matrix, source, ("pypi", "index", "files", "channel"))
     verdicts = check_matrix(matrix, sources, deep=deep)
-    _note_failures([failure for verdict in verdicts for failure in verdict.failures])
     rows = [(v.source.name, str(v.builds), _result(v)) for v in verdicts]
     return Report(
         table(("Source", "Builds", "Result"), rows),
         {"sources": list(map(_verdict_data, verdicts))},
         [finding for verdict in verdicts for finding in verdict.findings],
+        unanswered=any(verdict.failures for verdict in verdicts),
     )
 
 
@@ -206,7 +198,6 @@ def update(
     if changes and not dry_run:
         edit.write(changes)
         findings += _unless_named(destination.path, overlays)
-    _note_failures(additions.failures)
     added = f"{counted(len(additions.releases), 'release')} and "
     added += counted(len(additions.builds), "build")
     progress(f"{'Would add' if dry_run else 'Added'} {added}." if changes else "Nothing was added.")
@@ -217,7 +208,7 @@ def update(
         "files": [_shown(change.path) for change in changes],
         "diff": diff,
     }
-    return Report(diff, data, findings, is_file=True)
+    return Report(diff, data, findings, is_file=True, unanswered=bool(additions.failures))
 
 
 def _unless_named(path: Path, overlays: Overlays) -> list[Finding]:
@@ -245,7 +236,3 @@ def _sources(matrix: Matrix, names: Sequence[str], kinds: Collection[str]) -> li
     sources = [source for source in able if source in named or not named]
     progress(wrapped(f"Asking {listed(source.name for source in sources)}."))
     return sources
-
-
-def _note_failures(failures: Sequence[Finding]) -> None:
-    click.get_current_context().meta[_OUT_OF_REACH] = bool(failures)

@@ -25,6 +25,7 @@ class Report:
     findings: Iterable[Finding] = ()
     is_file: bool = False  # `text` may be redirected into a file, so findings stay out of it
     failed: bool = False  # exit with 1 though no finding is an error
+    unanswered: bool = False  # exit with 3: there is a report, but the network left holes in it
 
 
 def reporting(**on_failure: object) -> Callable[[Callable[..., Report]], Callable[..., int]]:
@@ -43,7 +44,8 @@ def reporting(**on_failure: object) -> Callable[[Callable[..., Report]], Callabl
                 error = raised if isinstance(raised, EnvgenError) else _system_error(raised)
                 show(Report("", on_failure, error.findings, is_file=True), as_json=as_json)
                 return error.exit_code
-            return int(has_error(show(report, as_json=as_json)) or report.failed)
+            failed = has_error(show(report, as_json=as_json)) or report.failed
+            return OutsideError.exit_code if report.unanswered else int(failed)
 
         return command
 

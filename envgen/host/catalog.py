@@ -1,8 +1,12 @@
-"""What the matrix knows about machines: systems, GPUs, drivers and Jetsons."""
+"""What the matrix knows about machines: systems, GPUs, drivers and Jetsons.
+
+Rows are named tuples: every command defines them, and a dataclass takes five times as long.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -23,16 +27,14 @@ SECTIONS = (
 _BRAND_WORDS = {"nvidia", "geforce", "tesla", "quadro", "blackwell"}
 
 
-@dataclass(frozen=True, slots=True)
-class System:
+class System(NamedTuple):
     glibc: Version
     glibcxx: Version | None
     python: str | None
     inferred: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Gpu:
+class Gpu(NamedTuple):
     name: str
     sm: Version
     arch: str = ""
@@ -42,8 +44,7 @@ class Gpu:
         return self.name if self.name == sm_name(self.sm) else f"{self.name} ({sm_name(self.sm)})"
 
 
-@dataclass(frozen=True, slots=True)
-class Cuda:
+class Cuda(NamedTuple):
     """The drivers are by system: `linux` or `windows`."""
 
     full_driver: Mapping[str, Version]
@@ -56,8 +57,7 @@ class Cuda:
         return self.compatible_driver.get(system) or self.full_driver.get(system)
 
 
-@dataclass(frozen=True, slots=True)
-class Module:
+class Module(NamedTuple):
     name: str
     aliases: tuple[str, ...]
     sm: Version
@@ -65,8 +65,7 @@ class Module:
     parts: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class JetPack:
+class JetPack(NamedTuple):
     l4t: Version
     numbers: tuple[str, ...]  # one L4T can carry two JetPacks, or one whose number is unknown
     preview: bool
@@ -83,8 +82,7 @@ class JetPack:
         return f"JetPack {self.numbers[0]}" if self.numbers else f"L4T {self.l4t}"
 
 
-@dataclass(frozen=True, slots=True)
-class Libstdcxx:
+class Libstdcxx(NamedTuple):
     gcc: Version
     glibcxx: Version
     cxxabi: Version

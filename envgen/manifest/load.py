@@ -62,7 +62,7 @@ def read_manifest(document: Table, path: Path) -> Manifest:
         raise top.error("targets", f"there must be from 1 to {TARGET_LIMIT}", fix)
     _refuse_clashing_names(top, tables)
     # A target's own matrices may declare the sources that the top names.
-    declared_later = any("matrices" in table for table in tables.values())
+    declared_later = any(matrix_paths(table, Settings()) for table in tables.values())
     matrix = load_matrix([root / name for name in matrix_paths(top, base)])
     shared = read_settings(top, base, None if declared_later else matrix.sources)
     targets = {name: read_target(name, tables[name], root, shared) for name in sorted(tables)}

@@ -102,6 +102,8 @@ def read_settings(table: Table, base: Settings, sources: Collection[str] | None)
 
 
 def matrix_paths(table: Table, base: Settings) -> tuple[str, ...]:
+    """Read before anything else, since the matrix says what the other keys may hold."""
+    table = table.holding({key.lower(): value for key, value in table.data.items()})
     own = table.each("matrices", lambda path: path.strip().replace("\\", "/"))
     return tuple(dict.fromkeys([*base.matrices, *own]))
 

@@ -1,4 +1,7 @@
-"""The matrix, as values."""
+"""The matrix, as values.
+
+Rows are named tuples: every command defines them, and a dataclass takes five times as long.
+"""
 
 import datetime
 import re
@@ -6,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -23,15 +26,13 @@ FAMILY = ("torch", *COMPANIONS)
 SourceKind = Literal["pypi", "index", "files", "channel", "git"]
 
 
-@dataclass(frozen=True, slots=True)
-class Repository:
+class Repository(NamedTuple):
     name: str
     build_requires: tuple[str, ...]
     libraries: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     name: str
     kind: SourceKind
     title: str
@@ -48,8 +49,7 @@ class Source:
         return name in FAMILY or any(fnmatchcase(name, pattern) for pattern in self.packages)
 
 
-@dataclass(frozen=True, slots=True)
-class Package:
+class Package(NamedTuple):
     """One member of a build's set. Only a vendor's has more than a version and its Pythons."""
 
     version: str
@@ -62,15 +62,13 @@ class Package:
     tag: str = ""  # the git tag to compile, where there is no wheel
 
 
-@dataclass(frozen=True, slots=True)
-class Kernels:
+class Kernels(NamedTuple):
     sm: tuple[Version, ...] = ()  # empty where unknown
     ptx: str = ""
     inferred: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class CondaRecipe:
+class CondaRecipe(NamedTuple):
     build: str  # a pattern of torch's build string
     specs: tuple[str, ...]
     channels: tuple[str, ...]  # needed besides the source's own
@@ -138,8 +136,7 @@ def parse_variant(text: str) -> str:
     return variant
 
 
-@dataclass(frozen=True, slots=True)
-class Release:
+class Release(NamedTuple):
     released: datetime.date | None
     companions: Mapping[str, str]
     pythons: Mapping[str, frozenset[str]]  # of torch, and of each companion that has fewer
@@ -147,8 +144,7 @@ class Release:
     note: str
 
 
-@dataclass(frozen=True, slots=True)
-class ServerBuild:
+class ServerBuild(NamedTuple):
     """A kind of build for Arm servers that is known to run on some Jetsons."""
 
     variant: str
@@ -158,8 +154,7 @@ class ServerBuild:
     note: str
 
 
-@dataclass(frozen=True, slots=True)
-class Cap:
+class Cap(NamedTuple):
     requirement: Requirement
     reason: str
     feature: str
@@ -181,8 +176,7 @@ class Cap:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Library:
+class Library(NamedTuple):
     name: str
     sonames: tuple[str, ...]
     jetpack: bool
@@ -192,8 +186,7 @@ class Library:
     conda: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class About:
+class About(NamedTuple):
     file: str
     reviewed: datetime.date | None
     sources: tuple[str, ...]

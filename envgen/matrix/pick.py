@@ -183,8 +183,9 @@ def _inferred_facts(build: Build, matrix: Matrix, host: Host, wish: Wish) -> lis
         keys.discard("sm")
     facts = [words for key, words in _INFERRED.items() if key in keys]
     facts += [f"the compute capability of {gpu.name}" for gpu in host.gpus if gpu.inferred]
-    if host.jetpack and "cuda" in host.jetpack.inferred:
-        facts.append(f"the CUDA of L4T {host.jetpack.l4t}")
+    if jetpack := host.jetpack:
+        own = (key.upper() for key in ("os", "cuda") if key in jetpack.inferred)
+        facts += [f"the {key} of L4T {jetpack.l4t}" for key in own]
     if system := matrix.catalog.systems.get(host.os):
         used = {"glibc": host.stated.glibc, "python": host.stated.python or wish.installer != "pip"}
         unstated = [key for key, stated in used.items() if key in system.inferred and not stated]

@@ -21,6 +21,8 @@ def parse_pythons(text: str) -> frozenset[str]:
         first, _, last = span.partition("-")
         major, low, free_threaded = python_key(first)
         high = min(python_key(last or first)[1], 99)
+        if high < low:
+            raise BadValueError(f"`{span}` runs backwards", "Put the older Python first.")
         pythons |= {f"{major}.{minor}{'t' * free_threaded}" for minor in range(low, high + 1)}
     return frozenset(pythons)
 
