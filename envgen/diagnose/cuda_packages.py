@@ -1,7 +1,6 @@
 """`matrices/cuda-packages.toml`: where a machine that is no Jetson gets CUDA's libraries."""
 
 import re
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from packaging.specifiers import SpecifierSet
@@ -28,8 +27,8 @@ def for_servers(
     for row in file.rows("packages"):
         limit = row.only(("sonames", "cuda", "pip", "conda")).get("cuda", SpecifierSet)
         if _matches(soname, row, "sonames") and (limit is None or (cuda and cuda in limit)):
-            return replace(library, apt=(), pip=names(row, "pip"), conda=names(row, "conda")), cuda
-    return replace(library, apt=()), cuda
+            return library._replace(apt=(), pip=names(row, "pip"), conda=names(row, "conda")), cuda
+    return library._replace(apt=()), cuda
 
 
 def _matches(soname: str, table: Table, key: str) -> bool:
