@@ -81,7 +81,7 @@ def target_for(lock: Lock, here: Host, earlier: str = "") -> str:
         raise NoFitError(_refusal(against, f"No target of the lock runs here ({here}).", _RELOCK))
     best = [name for name in likeness if likeness[name] == max(likeness.values())]
     if len({replace(solutions[name], findings=()) for name in best}) > 1:
-        message = f"{listed(best)} all fit this machine equally well."
+        message = f"{listed(best)} fit this machine equally well."
         raise InputError(message, f"Name one: envgen sync -t {best[0]}")
     for_this_gpu = {
         name: found

@@ -119,7 +119,10 @@ def _is_recognized(pin: Pin, found: Distribution, prefix: Path, solution: Soluti
 
 def _is_whole(found: Distribution) -> bool:
     """Packages share files, as the opencv-* do, and removing one takes them from the other."""
-    paths = (row[0] for row in csv.reader(_record(found).replace("\0", "").splitlines()) if row)
+    record = _record(found).replace("\0", "")
+    if not record:
+        return found.record.suffix == ".egg-info"  # otherwise, its installation was cut short
+    paths = (row[0] for row in csv.reader(record.splitlines()) if row)
     folder = f"{found.site.folder}{os.sep}"
     try:
         return all(os.path.lexists(folder + path) for path in paths if not path.endswith(".pyc"))

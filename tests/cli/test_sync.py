@@ -144,6 +144,9 @@ def test_files_that_a_removed_package_shared_come_back(envgen, pypi, sync):
     sync()
     assert installed() == {"opencv-python-headless": "4.0"}
     assert python_says(".venv", "import cv2; print(cv2.found)") == "True"
+    next(site().glob("opencv*/RECORD")).unlink()  # as a kill may leave it
+    assert sync() == {"opencv-python-headless": ("4.0", "4.0")}
+    assert sync("--dry-run") == {}
 
 
 def test_provided_packages_are_the_systems(envgen, pypi, sync):

@@ -82,7 +82,7 @@ def test_an_environment_keeps_its_target_while_that_runs():
 
 
 def test_a_tie_is_the_users_to_settle_unless_the_locks_are_equal():
-    with pytest.raises(InputError, match="serve and train all fit"):
+    with pytest.raises(InputError, match="serve and train fit"):
         target_for(lock_of(serve=DESKTOP, train=DESKTOP), host(**DESKTOP))
     assert target_for(lock_of(robot1=ORIN, robot2=ORIN), host(**ORIN)) == "robot1"
 
