@@ -7,8 +7,10 @@ from collections.abc import Sequence
 def environment_yml(
     name: str, channels: Sequence[str], specs: Sequence[str], pip_lines: Sequence[str]
 ) -> str:
-    """A pip line that begins with `#` becomes a comment. `defaults` is never used unasked."""
-    channels = [*channels, *["nodefaults"] * ("defaults" not in channels)]
+    """A pip line that begins with `#` becomes a comment.
+
+    There is no `nodefaults`: conda 26 fetches it like a channel, and fails where a mirror has none.
+    """
     lines = [f"name: {_text(name)}", "channels:", *(f"  - {_text(each)}" for each in channels)]
     lines += ["dependencies:", *(f"  - {_text(spec)}" for spec in specs)]
     lines += [f"  {line}" for line in pip_lines if line.startswith("#")]

@@ -442,7 +442,7 @@ make_environment() {
         # Fetch and check the new ones elsewhere first, so that a failure takes nothing away.
         fetch_packages create "$scratch/trial" --download-only
         # shellcheck disable=SC2086
-        "$conda" remove --yes --quiet --force --prefix "$prefix" $outdated >&2
+        "$conda" remove --yes --force --prefix "$prefix" $outdated >&2
     fi
     fetch_packages "$verb" "$prefix"
     [ -z "$(missing_packages)" ] ||
@@ -451,7 +451,7 @@ make_environment() {
 
 # fetch_packages VERB PREFIX [OPTION]
 fetch_packages() {
-    "$conda" "$1" --yes --quiet --prefix "$2" ${3:+"$3"} --file "$scratch/explicit.txt" >&2 ||
+    "$conda" "$1" --yes --prefix "$2" ${3:+"$3"} --file "$scratch/explicit.txt" >&2 ||
         stop "$conda could not install the locked packages." \
             "A file may be gone, or may no longer have its locked hash: \`envgen verify\` tells." \
             "To use a mirror, set ENVGEN_MIRROR_CONDA."

@@ -53,7 +53,7 @@ def succeeds(finished):
 def test_any_text_stays_text_in_yaml(texts):
     lines = [text for text in texts if not text.startswith("#")]
     read = yaml.safe_load(environment_yml(texts[0], texts, texts, lines))
-    assert (read["name"], read["channels"][: len(texts)]) == (texts[0], texts)
+    assert (read["name"], read["channels"]) == (texts[0], texts)
     assert read["dependencies"] == [*texts, *[{"pip": lines}] * bool(lines)]
 
 

@@ -43,7 +43,7 @@ def picked(envgen, line):
 )
 def test_the_file_names_the_set_its_channels_and_its_caps(envgen, line, channels, specs):
     file = picked(envgen, line)
-    assert file["channels"] == [*channels, "nodefaults"]
+    assert file["channels"] == channels
     assert set(specs.split()) <= set(file["dependencies"])
 
 

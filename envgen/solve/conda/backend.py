@@ -57,10 +57,12 @@ class CondaBackend:
         if self.target.settings.conda or any(pin.requested for pin in solution.pins):
             return False
         stock = stock_of(solution.channels, self.target, self.session)
-        return all(
-            Version(pin.version) == max(record.version for record in stock.records(pin.name))
+        pythons = stock.newest(f"python {attempt.python.removesuffix('t')}.*")
+        return not any(
+            record.version > Version(pin.version) and runs_on(record, pythons)
             for pin in solution.conda
             if pin.pypi_name in self._requested - {*FAMILY}
+            for record in stock.records(pin.name)
         )
 
     def limit_on(self, name: str, wanted: str, python: str) -> str:

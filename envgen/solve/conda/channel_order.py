@@ -1,15 +1,31 @@
 """Which channels a target's packages come from, the first winning."""
 
+import re
 from collections.abc import Iterable
 
+from envgen.errors import InputError
 from envgen.manifest.model import Target
 from envgen.matrix.model import Build
+from envgen.net.channels import SUBDIRS, is_address
 
 
 def asked_channels(target: Target) -> list[str]:
     """`channels`, and those that specs name, as in `bioconda::samtools`."""
     named = (spec.rpartition("::")[0] for spec in target.settings.conda)
-    return list(dict.fromkeys([*target.settings.channels, *filter(None, named)]))
+    return list(dict.fromkeys(map(_checked, [*target.settings.channels, *filter(None, named)])))
+
+
+def _checked(channel: str) -> str:
+    """Without a platform at its end, as in `conda-forge/linux-64::ffmpeg`."""
+    if is_address(channel) and re.match(r"\w+://([^/]*@|[^/]*/t/[^/]+/)", channel):
+        raise InputError(
+            f"The channel {channel} holds a login, which would be committed with the lock.",
+            "Give it by name, and put the address in its ENVGEN_MIRROR_<NAME>_CHANNEL.",
+        )
+    if not re.fullmatch(r"\w[\w.+:/%~-]*", channel, re.ASCII):
+        raise InputError(f"`{channel}` is no conda channel.", "Write it like `bioconda::samtools`.")
+    above, _, last = channel.rpartition("/")
+    return above if above and last in ("noarch", *SUBDIRS.values()) else channel
 
 
 def default_channel(target: Target) -> str:

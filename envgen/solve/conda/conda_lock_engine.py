@@ -96,7 +96,7 @@ def _write_inputs(problem: Problem, folder: Path) -> None:
     virtual = {name: v if build == "0" else f"{v} {build}" for name, v, build in problem.virtual}
     for name, content in {
         "environment.yml": {
-            "channels": [*channels, "nodefaults"],
+            "channels": channels,
             "dependencies": sorted({need.name for need in problem.needs}),
         },
         "virtual.yml": {"subdirs": {problem.stock.subdir: {"packages": virtual}}},

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from rattler import RepoDataRecord, Version
 
 from envgen.prose import listed, suggestion
 from envgen.solve.backend import ConflictError
 from envgen.solve.conda.engine import Need, Problem, UnsolvableError
+from envgen.solve.conda.python_packages import runs_on
 from envgen.solve.conda.stock import name_in, name_of, parsed
 from envgen.solve.conda.virtual import GLIBC
 
@@ -28,6 +30,34 @@ def refuse_absent(needs: Sequence[Need], problem: Problem) -> None:
             )
 
 
+def refuse_evident_clash(own: Sequence[Need], problem: Problem) -> None:
+    """What shows in torch's own dependencies needs no solver, and many builds may be tried."""
+    stock = problem.stock
+    pythons = stock.newest(own[0].spec)
+    stated = [need for need in (*problem.needs, *problem.limits) if need not in own]
+    allowed = {
+        name: [
+            record
+            for record in stock.records(name)
+            if all(parsed(need.spec).matches(record) for need in stated if need.name == name)
+        ]
+        for name in {need.name for need in stated}
+    }
+
+    @cache
+    def clashes(spec: str) -> bool:
+        if name_in(spec) not in allowed or not stock.matching(spec):
+            return False
+        fitting = filter(parsed(spec).matches, allowed[name_in(spec)])
+        return not any(runs_on(record, pythons) for record in fitting)
+
+    for need in own[1:]:
+        blocked = [next(filter(clashes, r.depends), None) for r in stock.matching(need.spec)]
+        if blocked and all(blocked):
+            names = {name_in(spec) for spec in blocked if spec}
+            raise _clash([own[0], need, *(each for each in stated if each.name in names)], problem)
+
+
 def explained(problem: Problem, said: str, solve: Solve, own: Sequence[Need]) -> ConflictError:
     """`own` are the needs of the Python and the build, which the user did not write."""
     if GLIBC in said and (too_old := _glibc_too_old(problem, solve)):
@@ -43,8 +73,12 @@ def explained(problem: Problem, said: str, solve: Solve, own: Sequence[Need]) ->
         )
     words = set(re.findall(r"[\w.-]+", said))
     involved = [need for need in (*problem.needs, *problem.limits) if need.name in words]
-    labels = listed(dict.fromkeys(need.label for need in involved or problem.needs))
-    return ConflictError(f"On {channels}, no packages meet all of {labels}.")
+    return _clash(involved or problem.needs, problem)
+
+
+def _clash(needs: Sequence[Need], problem: Problem) -> ConflictError:
+    labels = listed(dict.fromkeys(need.label for need in needs))
+    return ConflictError(f"On {listed(problem.stock.channels)}, no packages meet all of {labels}.")
 
 
 def glibc_floor(record: RepoDataRecord) -> Version | None:

@@ -73,6 +73,7 @@ class Planner:
     def plan(self, own: Problem, favored: tuple[str, ...]) -> Plan:
         failures.refuse_absent(self.listed, own)
         core = replace(own.adding([*self.listed, *self._tools()], self._limits()), favored=favored)
+        failures.refuse_evident_clash(own.needs, core)
         wanted, lacking = self._shared(core)
         all_guards = guards(self.target, self.attempt.build)
         problem = self._guarded(core, all_guards).adding(wanted.values())

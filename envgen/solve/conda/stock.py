@@ -31,6 +31,7 @@ def parsed(spec: str) -> MatchSpec:
         raise InputError(message, "Write it like `ffmpeg >=6`.") from None
 
 
+@cache
 def name_in(spec: str) -> str:
     return str(parsed(spec).name.normalized)
 
@@ -105,7 +106,8 @@ class Stock:
         return self._memo.once(name, lambda: [r for s in self.shelves for r in s.records(name)])
 
     def matching(self, spec: str) -> list[RepoDataRecord]:
-        return list(filter(parsed(spec).matches, self.records(name_in(spec))))
+        matches, name = parsed(spec).matches, name_in(spec)
+        return self._memo.once(("spec", spec), lambda: list(filter(matches, self.records(name))))
 
     def newest(self, spec: str) -> list[RepoDataRecord]:
         """One record, or none."""

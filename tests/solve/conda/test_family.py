@@ -99,7 +99,7 @@ def test_an_old_torch_comes_from_the_pytorch_channel_with_its_caps(envgen, forge
         ["torch==1.3.1", "torchvision"], '[targets.box]\nos = "centos-7"\ncuda = "10.1"', CONDA
     )
     locked(envgen)
-    assert environment()["channels"] == ["pytorch", "conda-forge", "nodefaults"]
+    assert environment()["channels"] == ["pytorch", "conda-forge"]
     assert {
         "pytorch=1.3.1=py3.7_cuda10.1.243_0",
         "torchvision=0.4.2=py37_cu101",

@@ -117,10 +117,24 @@ def test_other_channels_by_name_address_or_spec(envgen, forge, server):
     Channel(server, "bio").add("samtools", "1.20", depends=["libstdcxx-ng"])
     own = Channel(server, "lab")
     own.add_module("ours", "1.0")
-    manifest(["ours"], CPU, f'channels = ["{own.url}"]\nconda = ["bio::samtools>=1"]')
+    manifest(["ours"], CPU, f'channels = ["{own.url}"]\nconda = ["bio/linux-64::samtools>=1"]')
     locked(envgen)
-    assert environment()["channels"] == [own.url, "bio", "conda-forge", "nodefaults"]
+    assert environment()["channels"] == [own.url, "bio", "conda-forge"]
     assert (conda_pins()["ours"].channel, conda_pins()["samtools"].channel) == (own.url, "bio")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'conda = "http://me:s3cret@127.0.0.1:9/own::tool"',
+        'channels = "http://127.0.0.1:9/t/s3cret/own"',
+        'conda = "a $(b)::tool"',
+    ],
+)
+def test_a_channel_that_cannot_stand_in_a_lock_is_refused(envgen, forge, setting):
+    manifest([], CPU, setting)
+    result = envgen("lock")
+    assert (result.code, "s3cret" in result.text) == (2, False), result.text
 
 
 def test_an_open_python_is_the_newest_cpython_that_the_channel_has(envgen, forge):
