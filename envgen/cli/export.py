@@ -11,8 +11,9 @@ from envgen.document import MEBIBYTE
 from envgen.errors import InputError
 from envgen.files import write_atomically
 from envgen.install.current import refuse_stale
-from envgen.lock.exports import FORMATS, Exported, Order, export, is_exported
+from envgen.lock.exports import FORMATS, Exported, Order, export
 from envgen.lock.project import Lock, open_lock
+from envgen.lock.store import is_ours
 from envgen.manifest.arguments import MACHINE_KEYS, given
 from envgen.prose import counted, listed
 from envgen.solve.backend import Session
@@ -120,7 +121,7 @@ def _deliver(kind: str, name: str, exported: Exported, output: Path | None, forc
         return Report(exported.text, data, exported.findings, is_file=True)
     if output.exists() and not output.is_file():
         raise InputError(f"{output} is no plain file.", "Leave out -o, and redirect the output.")
-    if output.exists() and not force and not is_exported(output):
+    if output.exists() and not force and not is_ours(output):
         fix = "Name another file with -o, or add --force."
         raise InputError(f"{output} exists, and envgen did not write it.", fix)
     write_atomically(output, exported.text, executable=exported.text.startswith("#!"))

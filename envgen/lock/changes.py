@@ -41,6 +41,7 @@ def _labels(solution: Solution | None) -> dict[str, str]:
     labels |= {pin.name: f"{pin.version}={pin.build}" for pin in solution.conda}
     for pin in solution.pins:
         commit = pin.url.partition("#")[0].rpartition("@")[2][:8] if pin.url[:4] == "git+" else ""
-        origin = commit or pin.source
+        own_file = f"file {pin.files[0].sha256[:8]}" if pin.url and pin.files else ""
+        origin = commit or pin.source or own_file
         labels[pin.name] = f"{pin.version or pin.path}{f' ({origin})' if origin else ''}"
     return labels

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from envgen.findings import Finding
 from envgen.host.model import Host
 from envgen.host.tags import Interpreter, wheel_tags
+from envgen.lock.local import local_digests
 from envgen.lock.record import LockedTarget, Record, digest
 from envgen.manifest.model import Manifest, Target
 from envgen.matrix.fit import unusable
@@ -52,7 +54,8 @@ def staleness(manifest: Manifest, record: Record | None) -> Staleness:
             pins[name] = ["it is not locked yet"]
             continue
         if changes := list(
-            _input_changes(target, locked[name]) or _corrections(target, locked[name])
+            _input_changes(target, locked[name], manifest.root)
+            or _corrections(target, locked[name])
         ):
             pins[name] = changes
         if changes := list(_file_changes(manifest, locked[name])):
@@ -60,7 +63,7 @@ def staleness(manifest: Manifest, record: Record | None) -> Staleness:
     return Staleness(pins, files)
 
 
-def _input_changes(target: Target, locked: LockedTarget) -> list[str]:
+def _input_changes(target: Target, locked: LockedTarget, root: Path) -> list[str]:
     then = locked.facts.to_data() | locked.settings.to_data()
     now = target.host.stated.to_data() | target.settings.to_data()
     changes = [
@@ -68,6 +71,8 @@ def _input_changes(target: Target, locked: LockedTarget) -> list[str]:
         for key in sorted(then.keys() | now.keys())
         if then.get(key) != now.get(key)
     ]
+    for path, current in local_digests(locked.solution, root).items():
+        changes += [f"what {path} requires may have changed"] * (current != locked.local.get(path))
     return changes + ["its entry in the record was edited"] * locked.edited
 
 

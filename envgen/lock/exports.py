@@ -1,6 +1,5 @@
 """The one-file formats that a target's lock can be written in."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,6 @@ from envgen.findings import Finding
 from envgen.manifest.model import Target
 from envgen.solve.backend import Session
 from envgen.solve.solution import Solution
-
-_HEADER_BYTES = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +58,6 @@ def kept_files(target: Target, solution: Solution, root: Path, *, offline: bool)
     order = Order(target, solution, Session(root, offline), root / "locks" / target.name)
     wanted = [FORMATS[name] for name in target.settings.formats]
     return {each.filename: each.write(order).text for each in wanted if not each.obstacle(target)}
-
-
-def is_exported(path: Path) -> bool:
-    """Whether a file is empty or says that envgen wrote it. A manifest only mentions envgen."""
-    with path.open("rb") as file:
-        start = file.read(_HEADER_BYTES)
-    return not start.strip() or bool(re.search(rb"(?m)^# Written by `?envgen", start))
 
 
 # Each writer is imported only when it is used: some bring YAML or the network with them.

@@ -13,6 +13,7 @@ from packaging.version import Version
 
 from envgen.host.catalog import driver_name
 from envgen.host.tags import glibc_floor
+from envgen.lock.record import digest
 from envgen.lock.requirements_txt import HASHED, UNHASHED, headline, steps_of
 from envgen.manifest.model import Target
 from envgen.matrix.model import Library
@@ -23,6 +24,11 @@ from envgen.versions import release_of, version
 
 FILENAME = "install.sh"
 _FIRST_WITH_NMS = Version("0.3")
+# This line's own carriage return falls into its comment.
+_WITHOUT_CARRIAGE_RETURNS = """\
+[ "${lf:-}" = "$0" ] || ! grep -q "$(printf '\\r')" "$0" || \
+lf=$0 exec sh -c "$(tr -d '\\r' <"$0")" "$0" "$@" # after a checkout with CRLF
+"""
 _START = """\
 here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
 prefix=${1:-.venv}
@@ -38,18 +44,31 @@ trap 'exit 130' HUP INT TERM
 
 
 def install_script(target: Target, solution: Solution) -> str:
-    own = {
-        "python_version": solution.python.removesuffix("t"),
-        "sees_system_packages": "1" if target.settings.provided else "",
-    }
     steps = [
         "check_machine",
-        "make_environment",
-        *pip_steps(solution),
+        *in_venv(target, pip_steps(solution)),
         *torch_test(solution),
         'say "Ready. Activate it with: . ${python%/*}/activate"',
     ]
-    return assemble(target, solution, own, ["machine.sh", "venv.sh", "pip.sh"], steps)
+    parts = ["machine.sh", "venv.sh", "pip.sh"]
+    return assemble(target, solution, venv_variables(solution), parts, steps)
+
+
+def venv_variables(solution: Solution) -> dict[str, str]:
+    """For scripts/venv.sh."""
+    pins = "".join(f"\n{pin.name} {_fingerprint(pin)}" for pin in solution.pins)
+    return {"python_version": solution.python.removesuffix("t"), "pins": f"{pins}\n"}
+
+
+def in_venv(target: Target, steps: Sequence[str]) -> list[str]:
+    opening = ["see_system_packages true"] if target.settings.provided else []
+    return ["make_environment", "remove_outdated", *steps, *opening]
+
+
+@cache
+def _fingerprint(pin: Pin) -> str:
+    origin = (pin.version, pin.url, pin.index, pin.tag, pin.path, *(f.sha256 for f in pin.files))
+    return digest(" ".join(origin).encode())[:12]
 
 
 def assemble(
@@ -64,7 +83,7 @@ def assemble(
     checks = [f"    {line}" for line in _prerequisites(target, solution)] or ["    :"]
     sections = [
         f"#!/bin/sh\n{headline(target, solution)}# Usage: [PYTHON=...] sh install.sh [DIR]\n"
-        "set -eu\n",
+        f"{_WITHOUT_CARRIAGE_RETURNS}set -eu\n",
         "".join(f"{name}={shlex.quote(value)}\n" for name, value in values.items()),
         "\n".join(["check_prerequisites() {", *checks, "}\n"]),
         *map(script_part, parts),

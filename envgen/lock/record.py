@@ -32,6 +32,7 @@ class LockedTarget:
     settings: Settings
     solution: Solution
     files: Mapping[str, str] = field(default_factory=dict)  # name in its folder, to `digest`
+    local: Mapping[str, str] = field(default_factory=dict)  # see `local_digests`
     edited: bool = False  # the record's entry no longer matches its checksum
 
 
@@ -120,6 +121,7 @@ def _target(name: str, table: Table) -> LockedTarget:
             findings=_findings(table),
         ),
         files={files.named(name, parse_word): files.text(name) for name in files},
+        local=table.table("local").data,
         edited=table.text("checksum") != checksum(table.data),
     )
 

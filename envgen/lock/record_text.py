@@ -40,6 +40,7 @@ def _target(target: LockedTarget) -> list[str]:
         {
             "machine": target.facts.to_data(),
             "settings": target.settings.to_data(),
+            "local": dict(target.local),
             "torch": _stated(solution.torch) if solution.torch else {},
         }
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from envgen.lock.hashes import with_known_hashes
+from envgen.lock.local import local_digests
 from envgen.lock.project import target_of
 from envgen.lock.record import LockedTarget, Record
 from envgen.manifest.model import Manifest
@@ -39,10 +40,16 @@ def solved_record(
             target.host.stated,
             target.settings,
             keep(solved.solutions[name], locked[name].solution if name in locked else None),
+            local=local_digests(solved.solutions[name], manifest.root),
         )
         for name, target in team.targets.items()
     }
-    standing = [h for h in solved.parity.holds if h not in holds or _stands(h, locked, entries)]
+    differing = dict(solved.parity.reasons).keys() - dict(before.parity.reasons if before else ())
+    standing = [
+        hold
+        for hold in solved.parity.holds
+        if hold not in holds or _stands(hold, locked, entries, differing)
+    ]
     parity = replace(solved.parity, holds=tuple(standing))
     return Record(entries, parity, manifest.path is not None, manifest.host_arguments)
 
@@ -86,11 +93,16 @@ def _without(solution: Solution, freed: frozenset[str]) -> Solution:
 
 
 def _stands(
-    hold: Hold, before: Mapping[str, LockedTarget], now: Mapping[str, LockedTarget]
+    hold: Hold,
+    before: Mapping[str, LockedTarget],
+    now: Mapping[str, LockedTarget],
+    differing: Collection[str],
 ) -> bool:
     """With its pins kept, the solver does not meet a hold again; it lasts while its cause does."""
     old, new = before.get(hold.target), now.get(hold.target)
     if not (old and new and len(now) > 1 and new.settings.parity != "off"):
         return False
     was, is_now = (side.solution.versions().get(hold.name) for side in (old, new))
-    return was == is_now and old.facts == new.facts
+    asked = ({*side.settings.requirements, *side.settings.constraints} for side in (old, new))
+    same_machine = (old.facts, old.settings.provided) == (new.facts, new.settings.provided)
+    return was == is_now and same_machine and set.issubset(*asked) and hold.name not in differing

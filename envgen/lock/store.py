@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -101,10 +102,17 @@ def _read(path: Path) -> bytes:
         return b""
 
 
+def is_ours(path: Path) -> bool:
+    """Whether a file is empty or says that envgen wrote it. A manifest only mentions envgen."""
+    with path.open("rb") as file:
+        start = file.read(_HEADER_BYTES)
+    return not start.strip() or bool(re.search(rb"(?m)^# Written by `?envgen", start))
+
+
 def _refuse_to_overwrite(unrecorded: list[Path]) -> None:
     """Ours say so at the top, which counts where the record was deleted or replaced in a merge."""
     for path in unrecorded:
-        if path.exists() and b"envgen" not in _read(path)[:_HEADER_BYTES]:
+        if path.exists() and not is_ours(path):
             raise InputError(
                 f"{path} is in the way, and envgen did not write it.",
                 "Move it elsewhere, or give the target another name.",

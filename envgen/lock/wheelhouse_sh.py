@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from envgen.lock.conda_additions import additions
 from envgen.lock.conda_files import cuda_override
 from envgen.lock.explicit import in_linking_order
-from envgen.lock.install_sh import assemble, compile_step, torch_test
+from envgen.lock.install_sh import assemble, compile_step, in_venv, torch_test, venv_variables
 from envgen.manifest.model import Target
 from envgen.solve.solution import Pin, Solution
 
@@ -42,35 +42,26 @@ def channel_folder(channel: str) -> str:
 
 
 def wheelhouse_script(target: Target, solution: Solution, contents: Contents) -> str:
-    variables = {
-        "python_version": solution.python.removesuffix("t"),
-        "pip_wheel": contents.pip_wheel,
-        "seeds": " ".join(contents.seeds),
-        "mirrors": "",
-    }
-    if solution.conda:
-        variables |= _conda_variables(target, solution)
-        parts = ["conda.sh", "wheelhouse-conda.sh"]
-        environment = _conda_steps(target, solution)
-        activation = "conda activate $prefix, or put ${python%/*} first on PATH"
-    else:
-        variables["sees_system_packages"] = "1" if target.settings.provided else ""
-        parts, environment, activation = (
-            ["venv.sh"],
-            ["make_environment"],
-            ". ${python%/*}/activate",
-        )
-    steps = [
-        "check_machine",
-        "check_files",
-        *environment,
+    variables = {"pip_wheel": contents.pip_wheel, "seeds": " ".join(contents.seeds), "mirrors": ""}
+    installing = [
         *["prepare_pip"] * bool(solution.pins),
         *["install_wheels"] * contents.has_wheels,
         *(each.step for each in contents.local),
         *(compile_step(pin, solution) for pin in solution.pins if pin.tag),
-        *torch_test(solution),
-        f'say "Ready. Activate it with: {activation}"',
     ]
+    if solution.conda:
+        variables |= _conda_variables(target, solution)
+        parts, steps = (
+            ["conda.sh", "wheelhouse-conda.sh"],
+            _conda_steps(target, solution) + installing,
+        )
+        activation = "conda activate $prefix, or put ${python%/*} first on PATH"
+    else:
+        variables |= venv_variables(solution)
+        parts, steps = ["venv.sh"], in_venv(target, installing)
+        activation = ". ${python%/*}/activate"
+    steps = ["check_machine", "check_files", *steps, *torch_test(solution)]
+    steps.append(f'say "Ready. Activate it with: {activation}"')
     parts = ["machine.sh", *parts, "pip.sh", "wheelhouse.sh"]
     return assemble(target, solution, variables, parts, steps)
 
@@ -80,7 +71,11 @@ def _conda_variables(target: Target, solution: Solution) -> dict[str, str]:
         " ".join([pin.channel, f"{pin.subdir}/{pin.filename}", pin.sha256 or "-", pin.md5 or "-"])
         for pin in in_linking_order(solution.conda)
     )
-    return {"cuda_override": cuda_override(target, solution), "packages": "\n".join(lines)}
+    return {
+        "python_version": solution.python.removesuffix("t"),
+        "cuda_override": cuda_override(target, solution),
+        "packages": "\n".join(lines),
+    }
 
 
 def _conda_steps(target: Target, solution: Solution) -> list[str]:

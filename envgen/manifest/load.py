@@ -6,8 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+
 from envgen.document import BadValueError, Table, read_text, read_toml
 from envgen.errors import InputError
+from envgen.findings import Finding
 from envgen.host import facts as host_facts
 from envgen.host.catalog import Catalog
 from envgen.host.describe import describe
@@ -74,7 +77,19 @@ def read_manifest(document: Table, path: Path) -> Manifest:
                 'State at least `os`, like os = "ubuntu-24.04", or a `host` file from '
                 "`envgen probe`.",
             )
+    if supported := document.table("project").get("requires-python", SpecifierSet):
+        targets = {name: _held_against(supported, target) for name, target in targets.items()}
     return Manifest(root, path.absolute(), targets)
+
+
+def _held_against(supported: SpecifierSet, target: Target) -> Target:
+    python = target.host.python_for(target.settings.installer)
+    if not python or target.interpreter(python).meets(str(supported)):
+        return target
+    message = f"Its Python {python} is outside the project's requires-python, {supported}."
+    warning = Finding("wheel-wrong-python", "warning", message, "Change one of the two.")
+    assumptions = (*target.host.assumptions, warning)
+    return replace(target, host=replace(target.host, assumptions=assumptions))
 
 
 def read_target(

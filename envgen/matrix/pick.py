@@ -86,7 +86,8 @@ def why_not_newer(release: Version, matrix: Matrix, host: Host, wish: Wish) -> s
         return f"{newer[0]} needs a compiler for its companions"
     rejected = [r for r in ranking.rejected if r.build.release > release]
     if not rejected:
-        return "the newest in the matrix"
+        is_newest = all(version(known) <= release for known in matrix.releases)
+        return "the newest in the matrix" if is_newest else f"none has a build for {host.platform}"
     usable = [r for r in rejected if all(o.code != "torch-cpu-only" for o in r.unwanted)]
     nearest = min(usable or rejected, key=lambda r: (r.distance, r.build.release))
     return f"{nearest.build.release} {nearest.obstacles[0].message}"

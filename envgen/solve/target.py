@@ -17,7 +17,7 @@ from envgen.matrix.select import pythons_for, rank, tier
 from envgen.matrix.wish import Wish
 from envgen.solve.backend import Attempt, Backend, Bounds, ConflictError, Earlier
 from envgen.solve.solution import Solution, Torch
-from envgen.versions import release_of, version
+from envgen.versions import python_key, release_of, version
 
 PYTHONS_TRIED = 4  # where the Python is open, and the newest would have to compile something
 _NOT_THERE = "is not on the index for this machine"
@@ -98,6 +98,26 @@ class TargetSolver:
         attempt = self._attempt(choice.build, choice.solution.python)
         preferred = {name: number for name, number in hope.items() if name not in FAMILY}
         return self._solve(replace(attempt, bounds=bounds, preferred=preferred))
+
+    def older_pythons(self, release: Version | None) -> list[str]:
+        choice = self._choices[release]
+        own = python_key(choice.solution.python)
+        return [python for python in self._pythons(choice.build) if python_key(python) < own]
+
+    def use_python(self, release: Version | None, python: str) -> bool:
+        """From now on, unless that Python has no solution or needs more compiling."""
+        choice = self._choices[release]
+        if python == choice.solution.python:
+            return False
+        try:
+            solution = self._solve(self._attempt(choice.build, python))
+        except ConflictError:
+            return False
+        is_older = python_key(python) < python_key(choice.solution.python)
+        if is_older and _compilations(solution) > _compilations(choice.solution):
+            return False
+        self._choices[release] = _Choice(choice.build, solution)
+        return True
 
     def failure(self) -> EnvgenError:
         """Why no release is left."""

@@ -14,7 +14,7 @@ from envgen.solve.detour import with_detours
 from envgen.solve.parity.account import Outcome, account_for
 from envgen.solve.parity.groups import solved_grouping
 from envgen.solve.parity.member import Member, Untouched
-from envgen.solve.parity.search import equalize
+from envgen.solve.parity.pythons import most_equal
 from envgen.solve.pip.backend import PipBackend
 from envgen.solve.solution import Hold, Parity, Solution
 from envgen.solve.target import TargetSolver
@@ -42,7 +42,7 @@ def solve_team(
     except UnreachableError as error:
         raise with_detours(error, manifest, names) from None
     solutions: dict[Member, Solution] = {}
-    for equal in in_parallel(lambda group: equalize(group, grouping.releases), grouping.groups):
+    for equal in in_parallel(lambda group: most_equal(group, grouping.releases), grouping.groups):
         solutions |= equal
     solutions = {member: solutions[member] for member in members}
     parity = account_for(Outcome(grouping, solutions, names), standing_holds)

@@ -2,6 +2,7 @@
 # Written by `envgen lock`; do not edit.
 # cluster: rocky-8, x86_64, glibc 2.28, A100 (sm_80), driver 580.95, Python 3.12
 # Usage: [CONDA_PROGRAM=...] sh install.sh [DIR]
+[ "${lf:-}" = "$0" ] || ! grep -q "$(printf '\r')" "$0" || lf=$0 exec sh -c "$(tr -d '\r' <"$0")" "$0" "$@" # after a checkout with CRLF
 set -eu
 
 target=cluster
@@ -473,14 +474,17 @@ activate() {
 
 # ---- Installing with pip. $python is the environment's own. ----
 
-# The lock is a closed set, so nobody's constraints have a say in it.
-pip() { PIP_CONSTRAINT=/dev/null PIP_USER=0 "$python" -m pip --disable-pip-version-check "$@"; }
+# The lock is a closed set: nobody's constraints have a say in it, and no copy elsewhere counts.
+pip() {
+    PIP_CONSTRAINT=/dev/null PIP_USER=0 PYTHONNOUSERSITE=1 PYTHONPATH='' \
+        "$python" -m pip --disable-pip-version-check "$@"
+}
 
 prepare_pip() {
     index=${ENVGEN_MIRROR_PYPI:-${PIP_INDEX_URL:-${UV_DEFAULT_INDEX:-${UV_INDEX_URL:-}}}}
     [ -z "$index" ] || export PIP_INDEX_URL="$index"
-    # Older ones do not know the manylinux_x_y tags.
-    at_least "$(pip --version | awk '{ print $2 }')" 20.3 || pip install --upgrade 'pip>=20.3'
+    # Older ones do not know the manylinux_x_y tags; newer ones may not know so old a Python.
+    at_least "$(pip --version | awk '{ print $2 }')" 20.3 || pip install --upgrade 'pip>=20.3,<21'
 }
 
 # Copies its input with each source's address replaced by this machine's mirror of it.

@@ -2,6 +2,7 @@
 # Written by `envgen lock`; do not edit.
 # desktop: ubuntu-24.04, x86_64, glibc 2.39, GeForce RTX 4090 (sm_89), driver 580.95, Python 3.12
 # Usage: [PYTHON=...] sh install.sh [DIR]
+[ "${lf:-}" = "$0" ] || ! grep -q "$(printf '\r')" "$0" || lf=$0 exec sh -c "$(tr -d '\r' <"$0")" "$0" "$@" # after a checkout with CRLF
 set -eu
 
 target=desktop
@@ -16,7 +17,55 @@ kernels='7.5 8.0 8.6 9.0 10.0 12.0'
 compile_for=8.9
 mirrors=''
 python_version=3.12
-sees_system_packages=''
+pins='
+anyio e6ddbf126ad4
+click c87e10585cd3
+cuda-bindings d67f009f8552
+cuda-pathfinder c03bfdaa40fe
+cuda-toolkit 8ccd30fa209e
+filelock 7981683fa792
+fsspec 6bd0cee16bea
+h11 d1e907d7df64
+hf-xet be9d711bf028
+httpcore2 cf841885fef9
+httpx2 7eee91589cb1
+huggingface-hub dec9e08443b8
+idna 8cd6310b653c
+jinja2 b3fd0caef144
+markupsafe 1a5c7d8d709a
+mpmath f73791f53a5c
+networkx e2ae6d681ac7
+numpy 6d279febadaa
+nvidia-cublas a4220fa9c71a
+nvidia-cuda-cupti ceb6c455e7d3
+nvidia-cuda-nvrtc 7cd0092982c0
+nvidia-cuda-runtime f8cfccdc5653
+nvidia-cudnn-cu13 989075b7dd73
+nvidia-cufft ebad741e5ecf
+nvidia-cufile 7c6c344da99e
+nvidia-curand ae168d0a689a
+nvidia-cusolver d0779a83806b
+nvidia-cusparse cba812b44cf6
+nvidia-cusparselt-cu13 ee2120241ca0
+nvidia-nccl-cu13 161842f6c4b2
+nvidia-nvjitlink f68c39d35a62
+nvidia-nvshmem-cu13 01cbd32347a8
+nvidia-nvtx 160a6c463729
+opencv-python-headless 0a5598f49eb3
+packaging a6346d859590
+pillow d1bc6c14382d
+pyyaml c3b598562081
+safetensors 911b3192ebb8
+setuptools 1a69d686ad81
+sympy dc410d3defe7
+timm 25b8f840b7f7
+torch d24e2e9c0170
+torchvision eb5bdcac7c6e
+tqdm 38cea2ea20e1
+triton 77a067a5800c
+truststore b1c168f6e723
+typing-extensions b8d751eb65ea
+'
 
 check_prerequisites() {
     :
@@ -170,8 +219,9 @@ borrow_pip() {
             "Without: put uv on PATH, or name another Python with PYTHON=."
 }
 
-# Sets python.
+# Sets python and is_new.
 make_environment() {
+    is_new=
     case $platform in windows-*) python=$prefix/Scripts/python.exe ;; *) python=$prefix/bin/python ;; esac
     if [ -f "$prefix/pyvenv.cfg" ]; then
         is_right_python "$python" ||
@@ -181,25 +231,44 @@ make_environment() {
         stop "$prefix exists and is no virtual environment." "Name another folder: sh install.sh DIR"
     else
         find_python
+        is_new=1
         "$base_python" -m venv "$prefix" >/dev/null 2>&1 || "$base_python" -m venv --without-pip "$prefix"
     fi
+    # Or pip would take the system's copy of a locked package for installed.
+    see_system_packages false
     "$python" -m pip --version >/dev/null 2>&1 || borrow_pip
-    if [ -n "$sees_system_packages" ]; then
-        sed 's/^\(include-system-site-packages = \)false/\1true/' "$prefix/pyvenv.cfg" >"$scratch/pyvenv.cfg"
-        cat "$scratch/pyvenv.cfg" >"$prefix/pyvenv.cfg"
-    fi
+}
+
+see_system_packages() {
+    sed "s/^\(include-system-site-packages = \).*/\1$1/" "$prefix/pyvenv.cfg" >"$scratch/pyvenv.cfg"
+    cat "$scratch/pyvenv.cfg" >"$prefix/pyvenv.cfg"
+}
+
+# pip leaves a package alone if its version matches, though it be another build or commit. So
+# whatever the last run installed otherwise than $pins says, or did not install, goes first.
+remove_outdated() {
+    [ -n "$is_new" ] || {
+        touch "$prefix/.envgen-pins"
+        # shellcheck disable=SC2046 # a list of names
+        set -- $(printf '%s\n' "$pins" | sort - "$prefix/.envgen-pins" | uniq -u | awk 'NF && $1 != "pip" { print $1 }' | uniq)
+        [ $# -eq 0 ] || pip uninstall --yes -qq "$@"
+    }
+    printf '%s\n' "$pins" >"$prefix/.envgen-pins"
 }
 
 # ---- Installing with pip. $python is the environment's own. ----
 
-# The lock is a closed set, so nobody's constraints have a say in it.
-pip() { PIP_CONSTRAINT=/dev/null PIP_USER=0 "$python" -m pip --disable-pip-version-check "$@"; }
+# The lock is a closed set: nobody's constraints have a say in it, and no copy elsewhere counts.
+pip() {
+    PIP_CONSTRAINT=/dev/null PIP_USER=0 PYTHONNOUSERSITE=1 PYTHONPATH='' \
+        "$python" -m pip --disable-pip-version-check "$@"
+}
 
 prepare_pip() {
     index=${ENVGEN_MIRROR_PYPI:-${PIP_INDEX_URL:-${UV_DEFAULT_INDEX:-${UV_INDEX_URL:-}}}}
     [ -z "$index" ] || export PIP_INDEX_URL="$index"
-    # Older ones do not know the manylinux_x_y tags.
-    at_least "$(pip --version | awk '{ print $2 }')" 20.3 || pip install --upgrade 'pip>=20.3'
+    # Older ones do not know the manylinux_x_y tags; newer ones may not know so old a Python.
+    at_least "$(pip --version | awk '{ print $2 }')" 20.3 || pip install --upgrade 'pip>=20.3,<21'
 }
 
 # Copies its input with each source's address replaced by this machine's mirror of it.
@@ -325,6 +394,7 @@ trap 'exit 130' HUP INT TERM
 
 check_machine
 make_environment
+remove_outdated
 prepare_pip
 install_file requirements.txt --require-hashes
 try_torch torchvision

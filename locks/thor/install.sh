@@ -2,6 +2,7 @@
 # Written by `envgen lock`; do not edit.
 # thor: JetPack 7.0, aarch64, glibc 2.39, Jetson Thor (sm_110), CUDA 13.0, Python 3.12
 # Usage: [PYTHON=...] sh install.sh [DIR]
+[ "${lf:-}" = "$0" ] || ! grep -q "$(printf '\r')" "$0" || lf=$0 exec sh -c "$(tr -d '\r' <"$0")" "$0" "$@" # after a checkout with CRLF
 set -eu
 
 target=thor
@@ -16,7 +17,55 @@ kernels='8.0 9.0 10.0 11.0 12.0'
 compile_for=11.0
 mirrors=''
 python_version=3.12
-sees_system_packages=''
+pins='
+anyio e6ddbf126ad4
+click c87e10585cd3
+cuda-bindings 7adc9e042a97
+cuda-pathfinder c03bfdaa40fe
+cuda-toolkit 8ccd30fa209e
+filelock 7981683fa792
+fsspec 6bd0cee16bea
+h11 d1e907d7df64
+hf-xet b4916217ebcb
+httpcore2 cf841885fef9
+httpx2 7eee91589cb1
+huggingface-hub dec9e08443b8
+idna 8cd6310b653c
+jinja2 b3fd0caef144
+markupsafe 72b3f5840d31
+mpmath f73791f53a5c
+networkx e2ae6d681ac7
+numpy e6129983c8f0
+nvidia-cublas e0f81db6da26
+nvidia-cuda-cupti 10980aa804a3
+nvidia-cuda-nvrtc b1ba4efe84f7
+nvidia-cuda-runtime bcbe18182998
+nvidia-cudnn-cu13 ff338de203be
+nvidia-cufft 4212712efc6a
+nvidia-cufile 0b354615a93d
+nvidia-curand ec7e236209cf
+nvidia-cusolver df32019009a0
+nvidia-cusparse 03c66058d846
+nvidia-cusparselt-cu13 bc0eaf289c3e
+nvidia-nccl-cu13 746cfa4fc0e6
+nvidia-nvjitlink 9328d0436882
+nvidia-nvshmem-cu13 b0b83459b600
+nvidia-nvtx 1036566a4402
+opencv-python-headless 005a7f945921
+packaging a6346d859590
+pillow a735671922db
+pyyaml 82b118965152
+safetensors 9daaede31fc2
+setuptools 1a69d686ad81
+sympy dc410d3defe7
+timm 25b8f840b7f7
+torch 762627961461
+torchvision 8408e56d17fa
+tqdm 38cea2ea20e1
+triton c617de4c1a68
+truststore b1c168f6e723
+typing-extensions b8d751eb65ea
+'
 
 check_prerequisites() {
     :
@@ -170,8 +219,9 @@ borrow_pip() {
             "Without: put uv on PATH, or name another Python with PYTHON=."
 }
 
-# Sets python.
+# Sets python and is_new.
 make_environment() {
+    is_new=
     case $platform in windows-*) python=$prefix/Scripts/python.exe ;; *) python=$prefix/bin/python ;; esac
     if [ -f "$prefix/pyvenv.cfg" ]; then
         is_right_python "$python" ||
@@ -181,25 +231,44 @@ make_environment() {
         stop "$prefix exists and is no virtual environment." "Name another folder: sh install.sh DIR"
     else
         find_python
+        is_new=1
         "$base_python" -m venv "$prefix" >/dev/null 2>&1 || "$base_python" -m venv --without-pip "$prefix"
     fi
+    # Or pip would take the system's copy of a locked package for installed.
+    see_system_packages false
     "$python" -m pip --version >/dev/null 2>&1 || borrow_pip
-    if [ -n "$sees_system_packages" ]; then
-        sed 's/^\(include-system-site-packages = \)false/\1true/' "$prefix/pyvenv.cfg" >"$scratch/pyvenv.cfg"
-        cat "$scratch/pyvenv.cfg" >"$prefix/pyvenv.cfg"
-    fi
+}
+
+see_system_packages() {
+    sed "s/^\(include-system-site-packages = \).*/\1$1/" "$prefix/pyvenv.cfg" >"$scratch/pyvenv.cfg"
+    cat "$scratch/pyvenv.cfg" >"$prefix/pyvenv.cfg"
+}
+
+# pip leaves a package alone if its version matches, though it be another build or commit. So
+# whatever the last run installed otherwise than $pins says, or did not install, goes first.
+remove_outdated() {
+    [ -n "$is_new" ] || {
+        touch "$prefix/.envgen-pins"
+        # shellcheck disable=SC2046 # a list of names
+        set -- $(printf '%s\n' "$pins" | sort - "$prefix/.envgen-pins" | uniq -u | awk 'NF && $1 != "pip" { print $1 }' | uniq)
+        [ $# -eq 0 ] || pip uninstall --yes -qq "$@"
+    }
+    printf '%s\n' "$pins" >"$prefix/.envgen-pins"
 }
 
 # ---- Installing with pip. $python is the environment's own. ----
 
-# The lock is a closed set, so nobody's constraints have a say in it.
-pip() { PIP_CONSTRAINT=/dev/null PIP_USER=0 "$python" -m pip --disable-pip-version-check "$@"; }
+# The lock is a closed set: nobody's constraints have a say in it, and no copy elsewhere counts.
+pip() {
+    PIP_CONSTRAINT=/dev/null PIP_USER=0 PYTHONNOUSERSITE=1 PYTHONPATH='' \
+        "$python" -m pip --disable-pip-version-check "$@"
+}
 
 prepare_pip() {
     index=${ENVGEN_MIRROR_PYPI:-${PIP_INDEX_URL:-${UV_DEFAULT_INDEX:-${UV_INDEX_URL:-}}}}
     [ -z "$index" ] || export PIP_INDEX_URL="$index"
-    # Older ones do not know the manylinux_x_y tags.
-    at_least "$(pip --version | awk '{ print $2 }')" 20.3 || pip install --upgrade 'pip>=20.3'
+    # Older ones do not know the manylinux_x_y tags; newer ones may not know so old a Python.
+    at_least "$(pip --version | awk '{ print $2 }')" 20.3 || pip install --upgrade 'pip>=20.3,<21'
 }
 
 # Copies its input with each source's address replaced by this machine's mirror of it.
@@ -325,6 +394,7 @@ trap 'exit 130' HUP INT TERM
 
 check_machine
 make_environment
+remove_outdated
 prepare_pip
 install_file requirements.txt --require-hashes
 try_torch torchvision

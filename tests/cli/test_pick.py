@@ -21,6 +21,11 @@ def test_an_old_release_comes_with_its_companion_and_caps(envgen):
     assert max(map(len, result.out.splitlines())) <= 80
 
 
+def test_a_platform_that_torch_has_left(envgen):
+    result = envgen("pick", "--os", "macos-14", "--arch", "x86_64")
+    assert "Not newer none has a build for macos-x86_64" in result.text
+
+
 def test_no_fit_keeps_the_promised_keys(envgen):
     result = envgen("pick", "--os", "centos-6", "--python", "3.7", "--json")
     assert (result.code, result.json["packages"], result.codes[0]) == (1, {}, "glibc-too-old")

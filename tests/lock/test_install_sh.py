@@ -123,6 +123,36 @@ def test_it_stops_with_the_reason_before_touching_anything(desktop, arrange, sai
     assert not Path(".venv/bin").exists()
 
 
+@pytest.mark.slow
+def test_a_rerun_replaces_another_build_and_copies_elsewhere_do_not_count(
+    envgen, pypi, server, monkeypatch
+):
+    add_pair(Index(server, "/cpu"), "2.9.1+cpu", "0.24.1+cpu", "cpu")
+    add_pair(pypi, "2.9.1", "0.24.1", "pypi")
+    monkeypatch.setenv("ENVGEN_MIRROR_PYTORCH", server.url)
+    monkeypatch.setenv("PYTHONUSERBASE", str(Path("user").absolute()))
+    elsewhere = f"user/lib/python{PYTHON}/site-packages"
+    write(f"{elsewhere}/torch-2.9.1+cpu.dist-info/METADATA", "Name: torch\nVersion: 2.9.1+cpu")
+    write(f"{elsewhere}/tensorrt.py", "")
+    look = "import torch, importlib.util as u\n"
+    look += "print(torch.BUILD, *(bool(u.find_spec(n)) for n in ('torchvision', 'tensorrt')))"
+    manifest(
+        ["torch==2.9.1+cpu", "torchvision"],
+        'sources = ["pytorch"]',
+        HERE,
+        'provided = ["tensorrt"]',
+    )
+    envgen("lock")
+    install()
+    assert python_says(".venv", look) == "cpu True True"
+    manifest(["torch==2.9.1"], 'sources = ["pypi"]', HERE)
+    envgen("lock")
+    for path in Path("locks/here").iterdir():
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert install().returncode == 0
+    assert python_says(".venv", look) == "pypi False False"
+
+
 def test_the_wrong_python_gets_ways_without_root(desktop):
     program("python2", "echo 2.7")
     result = install(PYTHON="python2")

@@ -91,6 +91,26 @@ def test_torch_stays_until_it_is_freed(envgen, pypi):
     )
 
 
+def test_a_hold_lasts_as_long_as_its_cause(envgen, pypi):
+    for name, number in ("a1", "a2", "b1"):
+        pypi.add(name, number)
+    held = []
+    for shared, limit in ((["a"], "a<2"), (["a", "b"], "a<2"), (["a", "b"], "a")):
+        manifest(shared, DESKTOP, ORIN, f'requirements = ["{limit}"]')
+        envgen("lock")
+        held.append([hold["target"] for hold in envgen("parity", "--json").json["held_back"]])
+    assert held == [["orin"], ["orin"], []]
+
+
+def test_no_target_is_blamed_for_what_the_earlier_lock_holds(envgen, pypi):
+    stock(pypi)
+    for driver in ("535.104", "580.95"):
+        manifest(["torch"], ORIN, DESKTOP.replace("580.95", driver), 'sources = ["pypi"]')
+        result = envgen("lock")
+    assert versions("desktop")["torch"] == "2.10.0"
+    assert ("-P torch" in result.text, "parity-cost" in result.text) == (True, False)
+
+
 def test_the_bytes_depend_on_neither_order_nor_place_nor_locale_nor_mirror(
     envgen, pypi, server, tmp_path
 ):

@@ -98,6 +98,6 @@ def test_files_that_envgen_did_not_write_stay(envgen, about_to_change):
 
 
 def test_a_strangers_file_is_not_overwritten(envgen, about_to_change):
-    write("locks/cluster/requirements.txt", "handmade==1")
+    write("locks/cluster/requirements.txt", "# my envgen notes\nhandmade==1")
     before = snapshot()
     assert (envgen("lock").code, snapshot()) == (2, before)

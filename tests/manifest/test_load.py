@@ -39,6 +39,12 @@ def test_pyproject_is_found_from_below_and_lends_its_dependencies():
     assert load_manifest(path).targets["a"].settings.requirements == ("timm",)
 
 
+def test_a_python_that_the_project_does_not_support_gets_a_warning():
+    text = '[project]\nrequires-python = ">=3.12"\n[tool.envgen.targets.a]\nos = "debian-12"'
+    (warning,) = load_manifest(write("pyproject.toml", text)).targets["a"].host.assumptions
+    assert "Python 3.11 is outside the project's requires-python" in warning.message
+
+
 def test_a_file_as_people_type_it_reads_as_the_clean_one():
     clean = load_manifest(
         manifest(

@@ -40,6 +40,11 @@ def test_an_orin_gets_the_vendors_torch_without_asking_the_vendor(
     assert server.requests == []
 
 
+def test_an_extra_of_a_vendors_torch_is_not_dropped_silently(envgen):
+    manifest(["torch[opt-einsum]"], ORIN)
+    assert "what torch[opt-einsum] adds" in envgen("lock").text
+
+
 def test_a_nano_gets_nvidias_wheel_and_no_numpy_1_19_5(envgen, pypi):
     pypi.add("numpy", "1.19.5")
     manifest(["torch", "torchvision"], NANO)

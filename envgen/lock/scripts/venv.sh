@@ -26,8 +26,9 @@ borrow_pip() {
             "Without: put uv on PATH, or name another Python with PYTHON=."
 }
 
-# Sets python.
+# Sets python and is_new.
 make_environment() {
+    is_new=
     case $platform in windows-*) python=$prefix/Scripts/python.exe ;; *) python=$prefix/bin/python ;; esac
     if [ -f "$prefix/pyvenv.cfg" ]; then
         is_right_python "$python" ||
@@ -37,11 +38,27 @@ make_environment() {
         stop "$prefix exists and is no virtual environment." "Name another folder: sh install.sh DIR"
     else
         find_python
+        is_new=1
         "$base_python" -m venv "$prefix" >/dev/null 2>&1 || "$base_python" -m venv --without-pip "$prefix"
     fi
+    # Or pip would take the system's copy of a locked package for installed.
+    see_system_packages false
     "$python" -m pip --version >/dev/null 2>&1 || borrow_pip
-    if [ -n "$sees_system_packages" ]; then
-        sed 's/^\(include-system-site-packages = \)false/\1true/' "$prefix/pyvenv.cfg" >"$scratch/pyvenv.cfg"
-        cat "$scratch/pyvenv.cfg" >"$prefix/pyvenv.cfg"
-    fi
+}
+
+see_system_packages() {
+    sed "s/^\(include-system-site-packages = \).*/\1$1/" "$prefix/pyvenv.cfg" >"$scratch/pyvenv.cfg"
+    cat "$scratch/pyvenv.cfg" >"$prefix/pyvenv.cfg"
+}
+
+# pip leaves a package alone if its version matches, though it be another build or commit. So
+# whatever the last run installed otherwise than $pins says, or did not install, goes first.
+remove_outdated() {
+    [ -n "$is_new" ] || {
+        touch "$prefix/.envgen-pins"
+        # shellcheck disable=SC2046 # a list of names
+        set -- $(printf '%s\n' "$pins" | sort - "$prefix/.envgen-pins" | uniq -u | awk 'NF && $1 != "pip" { print $1 }' | uniq)
+        [ $# -eq 0 ] || pip uninstall --yes -qq "$@"
+    }
+    printf '%s\n' "$pins" >"$prefix/.envgen-pins"
 }

@@ -9,9 +9,9 @@ from envgen.matrix.model import FAMILY
 from envgen.prose import counted, listed
 from envgen.solve.concurrency import in_parallel
 from envgen.solve.parity.causes import Cause, Causes, why_not_release
-from envgen.solve.parity.compare import compare
 from envgen.solve.parity.groups import Grouping
 from envgen.solve.parity.member import Member, Untouched, takes_part
+from envgen.solve.parity.pythons import differences
 from envgen.solve.solution import Hold, Parity, Solution, comparable
 from envgen.versions import release_of
 
@@ -28,11 +28,7 @@ class Outcome:
 def account_for(outcome: Outcome, standing_holds: Sequence[Hold]) -> Parity:
     """Raises where parity is strict and something differs."""
     members = list(outcome.solutions)
-    different = compare(
-        {member.target.name: outcome.solutions[member] for member in members},
-        {member.target.name: member.target.settings for member in members},
-        members[0].target.matrix,
-    ).different
+    different = differences(outcome.solutions)
     causes = in_parallel(Causes(outcome.grouping, outcome.solutions).of, different)
     by_name = dict(zip(different, causes, strict=True))
     breaches = {name: cause for name, cause in by_name.items() if cause.fixes}
@@ -115,7 +111,9 @@ def _torch_holds(outcome: Outcome) -> Iterator[Hold]:
         common = set.intersection(*(set(member.releases()) for member in others))
         good = [r for r in common if all(all(member.standing(r)[1:]) for member in others)]
         own = [r for r in holder.releases() if all(holder.standing(r)[1:])] or holder.releases()
-        if good and max(good) > max(own) and holder in movable:
+        # Below its own best, it is the earlier lock that holds the group.
+        is_at_its_best = outcome.grouping.releases[holder] == max(own)
+        if good and max(good) > max(own) and is_at_its_best and holder in movable:
             gains.append((max(good), holder))
     if gains:
         newest, holder = max(gains, key=lambda gain: gain[0])

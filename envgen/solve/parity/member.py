@@ -31,6 +31,8 @@ class Member(Protocol):
     def narrow(
         self, release: Version | None, bounds: Bounds, hope: Mapping[str, str]
     ) -> Solution: ...
+    def older_pythons(self, release: Version | None) -> list[str]: ...
+    def use_python(self, release: Version | None, python: str) -> bool: ...
     def failure(self) -> EnvgenError: ...
     def finished(self, release: Version | None, solution: Solution) -> Solution: ...
 
@@ -65,6 +67,12 @@ class Untouched:
 
     def narrow(self, release: Version | None, bounds: Bounds, hope: Mapping[str, str]) -> Solution:
         raise ConflictError("it was not relocked")
+
+    def older_pythons(self, release: Version | None) -> list[str]:
+        return []
+
+    def use_python(self, release: Version | None, python: str) -> bool:
+        return False
 
     def failure(self) -> EnvgenError:
         return NoFitError(())

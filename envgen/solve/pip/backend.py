@@ -62,7 +62,8 @@ class PipBackend:
                 pins = self._demand_singly(lacking, pins, attempt, beside)
         installed = beside.installed if beside else {}
         own = tuple(pin for pin in pins if pin.name not in installed)
-        return Solution(attempt.python, pins=own, findings=tuple(self._compiling(own, attempt)))
+        findings = (*self._compiling(own, attempt), *self._lost_extras(own, attempt))
+        return Solution(attempt.python, pins=own, findings=findings)
 
     def is_unhindered(self, attempt: Attempt, solution: Solution) -> bool:
         """True if what was asked for, and what needs torch, is as new as it could be alone."""
@@ -118,6 +119,18 @@ class PipBackend:
             elif pin.is_sdist and not (pin.url or pin.path):
                 message = f"{pin.name} {pin.version} is published only as source."
                 yield Finding("builds-from-source", "note", message)
+
+    def _lost_extras(self, pins: Iterable[Pin], attempt: Attempt) -> Iterable[Finding]:
+        for pin in pins:
+            package = attempt.build.packages.get(pin.name) if attempt.build else None
+            declared = " ".join(package.requires) if package else ""
+            lost = [extra for extra in pin.extras if f'extra == "{extra}"' not in declared]
+            if lost and pin.source and pin.url:
+                message = f"The matrix does not know what {pin.name}[{','.join(lost)}] adds to "
+                message += "this vendor's wheel, so nothing was locked for it."
+                yield Finding(
+                    "fact-unchecked", "warning", message, "Require those packages by name."
+                )
 
     def _resolve(self, attempt: Attempt, beside: Beside | None) -> list[Pin]:
         interpreter = self.target.interpreter(attempt.python)

@@ -6,7 +6,7 @@ import random
 import pytest
 from packaging.requirements import Requirement
 
-from tests.support.project import manifest, versions
+from tests.support.project import manifest, solution, versions
 
 PYTHONS = {"new": "3.12", "old": "3.10", "middle": "3.11"}
 NAMES, NUMBERS = "abcd", ("1", "2", "3")
@@ -106,6 +106,14 @@ def test_one_that_cannot_follow_does_not_part_the_others(envgen, pypi):
     envgen("lock")
     assert versions("new") == versions("middle") == {"a": "2", "b": "1"}
     assert versions("old") == {"a": "1", "b": "1"}
+
+
+def test_an_open_python_is_the_newest_that_keeps_parity(envgen, pypi):
+    pypi.add("a", "1", python="<3.14")
+    pypi.add("a", "2", python=">=3.12")
+    manifest(["a"], 'parity = "strict"', '[targets.win]\nos = "windows"', *targets(["old"]))
+    assert envgen("lock").code == 0
+    assert (solution("win").python, versions("win")) == ("3.13", {"a": "1"})
 
 
 def test_parity_is_not_bought_with_a_compiler(envgen, pypi):

@@ -42,8 +42,20 @@ def test_a_local_packages_new_requirement_is_noticed(envgen, pypi):
     source_tree("lib", "lib", "1.0")
     manifest(["./lib"], HERE)
     envgen("lock")
+    assert envgen("lock", "--check").code == 0
     source_tree("lib", "lib", "1.0", ["dep"])
+    write("lib/requirements.txt", "dep")
+    assert "what lib requires may have changed" in envgen("lock", "--check").text
     assert "added dep 1.0" in envgen("lock").text
+
+
+def test_another_file_at_the_same_version_is_reported(envgen, pypi, server):
+    pypi.add("lib", "1.0")
+    filename, server.files["/lib-1.0-py3-none-any.whl"] = wheel("lib", "1.0", python=">=3")
+    manifest(["lib"], HERE)
+    envgen("lock")
+    manifest([f"lib @ {server.url}/{filename}"], HERE)
+    assert "moved lib 1.0 -> 1.0 (file " in envgen("lock").text
 
 
 def test_a_missing_path_is_an_input_error(envgen, pypi):
