@@ -86,8 +86,8 @@ def test_a_fitting_toolchain_passes(tools):
         ("nvcc", ["10.0"], "nvcc-mismatch", "needs CUDA 10.2"),
         ("nvcc", ["10.2", "echo 'nvcc fatal : no'; exit 1"], "toolchain-broken", "nvcc fatal"),
         ("python", ["3.8"], "wheel-wrong-python", "is 3.8"),
-        ("tool", ["nvcc", "exit 127"], "tool-missing", "nvidia-jetpack"),
-        ("tool", ["cmake", "exit 127"], "tool-missing", "CMake"),
+        ("tool", ["nvcc", "exit 127"], "program-missing", "nvidia-jetpack"),
+        ("tool", ["cmake", "exit 127"], "program-missing", "CMake"),
         ("tool", ["uname", "echo Linux x86_64"], "wheel-wrong-arch", "linux-x86_64"),
     ],
 )

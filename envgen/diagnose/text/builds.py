@@ -1,9 +1,11 @@
 """What the matrix has to say: the build that fits, and what a wheel or a pin really is."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import product
 
-from envgen.diagnose.text.machine import host_of, with_glibc
+from envgen.diagnose.text.machine import builds_for_jetpack, host_of, index_builds, with_glibc
 from envgen.diagnose.text.scene import Scene, numbers
 from envgen.errors import NoFitError
 from envgen.host.describe import derive
@@ -17,6 +19,7 @@ from envgen.matrix.wish import Wish
 from envgen.prose import listed
 
 _CAVEATS = ("fact-assumed", "fact-unchecked")
+_PLATFORMS = tuple(map("-".join, product(("linux", "windows", "macos"), ("x86_64", "aarch64"))))
 
 
 def pick(scene: Scene) -> str:
@@ -95,15 +98,16 @@ def _for_each_jetpack(scene: Scene, host: Host, wish: Wish) -> str:
     return "\n".join([heading, *lines]) if lines else ""
 
 
-def _builds_of(scene: Scene) -> list[Build]:
+def _builds_of(scene: Scene, platforms: Iterable[str] = _PLATFORMS) -> Iterator[Build]:
     """Those that hold the package and release that the text asks for, on pip's indexes."""
     name, release = scene["package"].lower(), numbers(scene["release"])
-    return [
+    return (
         build
-        for build in scene.matrix.builds
-        if build.source.kind in ("pypi", "index") and name in build.packages
+        for platform in platforms
+        for build in index_builds(scene, platform)
+        if name in build.packages
         if not release or _padded(_release_of(build, name)) == _padded(release)
-    ]
+    )
 
 
 def _release_of(build: Build, name: str) -> tuple[int, ...]:
@@ -114,9 +118,9 @@ def _padded(release: tuple[int, ...]) -> tuple[int, ...]:
     return (*release, 0, 0)[:3]
 
 
-def _asked_builds(scene: Scene) -> list[Build]:
+def _asked_builds(scene: Scene, platforms: Iterable[str] = _PLATFORMS) -> list[Build]:
     variant = scene["variant"]
-    return [b for b in _builds_of(scene) if not variant or _has_suffix(b, variant)]
+    return [b for b in _builds_of(scene, platforms) if not variant or _has_suffix(b, variant)]
 
 
 def _has_suffix(build: Build, variant: str) -> bool:
@@ -126,7 +130,7 @@ def _has_suffix(build: Build, variant: str) -> bool:
 def _builds_here(scene: Scene) -> list[Build]:
     system, arch = scene["system"], scene["arch"]
     pattern = f"{system or '.+'}-{arch or '.+'}"
-    return [build for build in _asked_builds(scene) if re.fullmatch(pattern, build.platform)]
+    return _asked_builds(scene, [each for each in _PLATFORMS if re.fullmatch(pattern, each)])
 
 
 def release_variants(scene: Scene) -> str:
@@ -164,14 +168,13 @@ def wheel_is_cpu_only(scene: Scene) -> bool:
     if "manylinux" not in scene["wheel"] or "+" in scene["wheel"]:
         return False
     platform = f"linux-{scene['wheel_arch']}"
-    builds = [b for b in _builds_of(scene) if (b.source.kind, b.platform) == ("pypi", platform)]
+    builds = [build for build in _builds_of(scene, [platform]) if build.source.kind == "pypi"]
     return bool(builds) and all(build.variant == "cpu" for build in builds)
 
 
 def jetson_pythons(scene: Scene) -> str:
     """The Pythons that anyone publishes a GPU build for, where the machine's is not among them."""
-    jetpack = host_of(scene).jetpack if scene["jetpack"] else None
-    builds = (b for b in scene.matrix.builds if jetpack and b.l4t and jetpack.l4t in b.l4t)
+    builds = builds_for_jetpack(scene) if scene["jetpack"] else []
     pythons = frozenset(p for build in builds if not build.status for p in build.pythons(()))
     return "" if scene["python"] in pythons else _spans(pythons)
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from envgen.diagnose.text.machine import host_of
+from envgen.diagnose.text.machine import host_of, index_builds
 from envgen.diagnose.text.scene import Scene, numbers
 from envgen.lock.toolchains import toolchains
 from envgen.prose import listed
@@ -126,8 +126,10 @@ def older_system(scene: Scene) -> str:
 
 def glibc_floor(scene: Scene) -> str:
     """The loader names the first version that it misses, and torch may need a later one."""
-    floors = (build.glibc for build in scene.matrix.builds if build.glibc and not build.conda)
-    lowest = min(floors).release if scene["owner"] == "torch" else ()
+    builds = (
+        index_builds(scene, f"linux-{host_of(scene).arch}") if scene["owner"] == "torch" else []
+    )
+    lowest = min((build.glibc.release for build in builds if build.glibc), default=())
     return ".".join(map(str, max(lowest, numbers(scene["glibc_needed"]))))
 
 

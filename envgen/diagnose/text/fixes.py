@@ -1,7 +1,7 @@
 """The remedies that `doctor` gives too, filled in from a text."""
 
 from envgen.diagnose import remedies
-from envgen.diagnose.text.machine import host_of
+from envgen.diagnose.text.machine import builds_for_jetpack, host_of
 from envgen.diagnose.text.scene import Scene
 from envgen.matrix.model import Cap, cuda_of
 from envgen.prose import listed
@@ -53,8 +53,7 @@ def install_library(scene: Scene) -> str:
 
 def other_libraries(scene: Scene) -> str:
     """What the same builds load besides, so that one round of installing is enough."""
-    jetpack = host_of(scene).jetpack if scene["jetson"] else None
-    builds = (b for b in scene.matrix.builds if jetpack and b.l4t and jetpack.l4t in b.l4t)
+    builds = builds_for_jetpack(scene)
     sonames = (name for b in builds if scene["soname"] in b.libraries for name in b.libraries)
     suppliers = filter(None, map(scene.matrix.supplier, sonames))
     names = sorted({s.name for s in suppliers if not s.jetpack} - {scene["supplier"]})

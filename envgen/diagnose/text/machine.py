@@ -10,6 +10,7 @@ from envgen.host.catalog import driver_name
 from envgen.host.describe import FactError, derive
 from envgen.host.facts import Facts, read_facts
 from envgen.host.model import Host
+from envgen.matrix.model import Build
 
 SEEN = ("arch", "os", "glibc", "python", "jetson", "l4t", "jetpack", "gpu", "driver")
 
@@ -82,6 +83,21 @@ def jetpack(scene: Scene) -> object:
         return None
     host = host_of(scene)
     return host.jetpack if host.stated.jetpack or host.stated.l4t else None
+
+
+def index_builds(scene: Scene, platform: str) -> list[Build]:
+    """Those on PyPI and PyTorch's index. Reading all builds would slow the start by a quarter."""
+    sources = scene.matrix.sources
+    names = [name for name, source in sources.items() if source.kind in ("pypi", "index")]
+    return scene.matrix.builds_on(platform, names)
+
+
+def builds_for_jetpack(scene: Scene) -> list[Build]:
+    """Those that are made for the machine's JetPack, if it has one."""
+    host = host_of(scene)
+    if not (scene["jetson"] and host.jetpack):
+        return []
+    return [b for b in scene.matrix.builds_on(host.platform) if b.l4t and host.jetpack.l4t in b.l4t]
 
 
 def gpu(scene: Scene) -> str:

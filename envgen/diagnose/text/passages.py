@@ -1,6 +1,5 @@
 """Pasted text as the program printed it: without colours, gutters, quotes and wrapping."""
 
-import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -55,9 +54,15 @@ class Passage:
 def passages(text: str) -> Iterator[Passage]:
     """Overlapping pieces, so that work grows in step with a log's size."""
     lines = _GUTTER.sub("\n", _COLOUR.sub("", f"\n{text}"))
-    lines = _UNPRINTED.sub(" ", _ENTITY.sub(lambda entity: html.unescape(entity[0]), lines))
+    lines = _UNPRINTED.sub(" ", _ENTITY.sub(_unescaped, lines))
     for start in range(0, max(1, len(lines) - OVERLAP), PASSAGE_SIZE - OVERLAP):
         yield Passage(start, lines[start : start + PASSAGE_SIZE])
+
+
+def _unescaped(entity: re.Match[str]) -> str:
+    import html
+
+    return html.unescape(entity[0])
 
 
 def plain(text: str) -> str:

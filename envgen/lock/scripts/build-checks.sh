@@ -45,7 +45,7 @@ check_machine() {
     [ "$here" = "$platform" ] ||
         problem wheel-wrong-arch "This script is for $platform, and this machine is $here." \
             "Run it on the target: torch cannot be cross-compiled this way."
-    has git || problem tool-missing "git is missing." "sudo apt install git"
+    has git || problem program-missing "git is missing." "sudo apt install git"
 }
 
 check_python() {
@@ -65,9 +65,9 @@ print("%d.%d" % sys.version_info[:2] + "t" * ("t" in sys.abiflags))' 2>/dev/null
     python_version=$found
     include=$("$PYTHON" -c 'import sysconfig; print(sysconfig.get_paths()["include"])')
     [ -f "$include/Python.h" ] ||
-        problem tool-missing "Python's headers are missing." "sudo apt install python$found-dev"
+        problem program-missing "Python's headers are missing." "sudo apt install python$found-dev"
     "$PYTHON" -c 'import ensurepip, venv' 2>/dev/null ||
-        problem tool-missing "Python cannot make environments." "sudo apt install python$found-venv"
+        problem program-missing "Python cannot make environments." "sudo apt install python$found-venv"
     builds torch || check_installed_torch
 }
 
@@ -113,7 +113,7 @@ check_nvcc() {
     get="Install ${torch_cuda:+CUDA }${torch_cuda:-$wanted}, and set CUDA_HOME to its folder."
     [ -z "$l4t" ] || get="sudo apt install nvidia-jetpack, or set CUDA_HOME to its toolkit."
     if [ -z "$cuda" ]; then
-        problem tool-missing "There is no nvcc in $CUDA_HOME/bin." "$get"
+        problem program-missing "There is no nvcc in $CUDA_HOME/bin." "$get"
     elif older "$cuda" "$cuda_min" || older "$cuda_max" "$cuda"; then
         problem nvcc-mismatch "$nvcc is CUDA $cuda, and this build needs $wanted." "$get"
     fi
@@ -131,7 +131,7 @@ check_compiler() {
     CC=${CC:-gcc} CXX=${CXX:-g++}
     gcc=$(version_of "$CXX")
     if [ -z "$gcc" ]; then
-        problem tool-missing "$CXX is missing." "sudo apt install g++, or set CC and CXX."
+        problem program-missing "$CXX is missing." "sudo apt install g++, or set CC and CXX."
         return
     fi
     # The numbers below are GCC's. The trial compile judges any other compiler.
@@ -155,11 +155,11 @@ check_cmake() {
     cmake=$(version_of cmake)
     get="$PYTHON -m pip install --user -U pip 'cmake>=$cmake_min,<4'; put ~/.local/bin first on PATH."
     if [ -z "$cmake" ]; then
-        problem tool-missing "CMake is missing." "$get"
+        problem program-missing "CMake is missing." "$get"
     elif older "$cmake" "$cmake_min"; then
         problem cmake-too-old "CMake is $cmake: $needs." "$get"
     fi
-    has ninja || has make || problem tool-missing "make is missing." "sudo apt install make"
+    has ninja || has make || problem program-missing "make is missing." "sudo apt install make"
 }
 
 # Versions do not tell everything, so each compiler gets a small file.
