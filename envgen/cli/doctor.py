@@ -8,7 +8,9 @@ import click
 from envgen.cli import options
 from envgen.cli.output import Report, reporting, wrapped
 from envgen.diagnose.environment import Examination, examine
+from envgen.document import Table
 from envgen.errors import InputError
+from envgen.host.facts import parse_python
 from envgen.lock.project import open_lock
 from envgen.manifest.arguments import MACHINE_KEYS
 from envgen.prose import counted, listed
@@ -85,8 +87,19 @@ def command(
         root=root,
         run_for=timeout if run else None,
     )
+    _refuse_other_python(facts["python"], found)
     warned = any(finding.severity == "warning" for finding in found.findings)
     return Report(_summary(found), _data(found), found.findings, failed=strict and warned)
+
+
+def _refuse_other_python(stated: str | None, found: Examination) -> None:
+    """`--python 3.8` chooses no environment, and a verdict on another would mislead."""
+    table = Table({"python": stated} if stated else {}, "the arguments")
+    if table.get("python", parse_python) not in (None, found.environment.python):
+        raise InputError(
+            f"--python {stated} is not the Python of {found.environment}.",
+            "Name the environment, or its Python program, with --prefix.",
+        )
 
 
 def _module_names(given: tuple[str, ...]) -> list[str]:

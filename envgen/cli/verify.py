@@ -1,5 +1,6 @@
 """`envgen verify`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -9,8 +10,9 @@ from envgen.cli.output import Report, progress, reporting, table
 from envgen.cli.progress_bar import download_meter
 from envgen.diagnose.locked import Verification, verify
 from envgen.errors import EnvgenError, OutsideError
-from envgen.findings import has_error
-from envgen.lock.project import open_lock
+from envgen.findings import Finding, has_error
+from envgen.lock.check import Staleness, staleness
+from envgen.lock.project import Lock, manifest_for, open_lock
 
 
 class _UnansweredError(EnvgenError):
@@ -47,9 +49,11 @@ def command(
       envgen verify --deep -t robot
     """
     lock = open_lock(manifest)
+    outdated = _outdated(lock, names, manifest)
     meter = download_meter()
     results = list(verify(lock, names, deep=deep, has=has, progress=progress, meter=meter))
     findings = [finding.about(each.target) for each in results for finding in each.findings]
+    findings += outdated
     if {f.code for f in findings if f.severity == "error"} == {"index-unreachable"}:
         raise _UnansweredError(findings)
     rows = [(each.target, f"{each.served} of {each.locked}", _verdict(each)) for each in results]
@@ -60,6 +64,13 @@ def command(
     warned = any(finding.severity == "warning" for finding in findings)
     text = table(("Target", "Files served", "Verdict"), rows)
     return Report(text, {"targets": data}, findings, failed=strict and warned)
+
+
+def _outdated(lock: Lock, names: tuple[str, ...], manifest: Path | None) -> list[Finding]:
+    """The verdict is on the lock, and must not pass for one on a manifest that has moved on."""
+    stale = staleness(manifest_for(manifest, {}, default_to_here=False), lock.record)
+    pins = (stale.of(names) if names else stale).pins
+    return [replace(finding, severity="warning") for finding in Staleness(pins, {}).findings()]
 
 
 def _verdict(result: Verification) -> str:

@@ -141,3 +141,9 @@ def test_run_reports_what_went_wrong(envgen, real, source, said):
     seconds = 2 if "sleep" in source else 60
     result = envgen("doctor", "--prefix", "real", "--run", "--timeout", seconds)
     assert (result.code, said in result.text) == (1, True)
+
+
+def test_a_python_version_must_be_the_environments(doctor):
+    assert doctor("--python", "3.11.4").code == 0
+    result = doctor("--python", "3.8")
+    assert (result.code, "--prefix" in result.text) == (2, True)

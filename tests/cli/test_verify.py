@@ -185,3 +185,12 @@ def test_without_a_lock_or_that_target(envgen, pypi, lock):
     lock([], CLUSTER)
     result = envgen("verify", "-t", "clustre")
     assert (result.code, "Did you mean `cluster`" in result.text) == (2, True)
+
+
+def test_a_stale_lock_is_verified_with_a_warning(envgen, pypi, lock):
+    pypi.add("tool", "1.0")
+    lock(["tool"], CLUSTER)
+    Path("envgen.toml").write_text(f'requirements = ["tool", "more"]\n{CLUSTER}')
+    outcome = envgen("verify", "--json")
+    assert (outcome.code, outcome.codes) == (0, ["lock-stale"])
+    assert envgen("verify", "--strict").code == 1

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envgen.binary.loader import Process
@@ -16,7 +17,7 @@ from envgen.diagnose.environment.rules import judge
 from envgen.diagnose.environment.subject import Subject
 from envgen.diagnose.environment.trial import Trial, run_trial
 from envgen.findings import Finding, by_importance
-from envgen.host.describe import describe
+from envgen.host.describe import FactError, derive, describe
 from envgen.host.facts import Facts
 from envgen.host.model import Host
 from envgen.host.probe import this_machine
@@ -70,7 +71,13 @@ def examine(
     else:  # a login node has no GPU, but its environment is for the nodes that do
         usual = target if target and not actual.has_gpu else actual
     arch = python.elf.arch if python else actual.arch
+    if host:
+        host = _completed(host, environment.system, arch, matrix)
     subject = Subject.read(environment, files, arch, host or usual, matrix, variables, imports)
+    members = (read_member(name, subject.modules, subject.distributions) for name in FAMILY)
+    family = tuple(filter(None, members))
+    if host and (host.system != environment.system or (python and host.arch != arch)):
+        return Examination(environment, host, family, 0, (), (_foreign(environment, arch, host),))
     process, findings = _start(subject, python, is_described=host is not None)
 
     judgement = judge(subject, process, locked.solution.torch if locked else None)
@@ -79,14 +86,35 @@ def examine(
         findings += drift_findings(locked, subject)
         findings += machine_findings(locked.name, target, actual)
     trial = run_trial(subject, run_for, expects_gpu=actual.has_gpu) if run_for else Trial()
-    members = (read_member(name, subject.modules, subject.distributions) for name in FAMILY)
     return Examination(
         environment,
         subject.host,
-        tuple(filter(None, members)),
+        family,
         judgement.extensions,
         trial.passed,
         by_importance([*findings, *trial.findings]),
+    )
+
+
+def _completed(host: Host, system: str, arch: str, matrix: Matrix) -> Host:
+    """`--gpu H100` tells of no platform, and the environment's is likelier than the default."""
+    facts = host.stated
+    if host.jetpack:
+        return host
+    if not (facts.os or facts.glibc or facts.glibcxx) and system != "linux":
+        facts = replace(facts, os=system)
+    with suppress(FactError):
+        return derive(replace(facts, arch=facts.arch or arch), matrix.catalog)
+    return host
+
+
+def _foreign(environment: Environment, arch: str, host: Host) -> Finding:
+    """Nothing else is worth judging then, and this system's libraries say nothing of that one's."""
+    return Finding(
+        "wheel-wrong-arch",
+        "error",
+        f"The environment is for {environment.system}-{arch}, and the machine is {host.platform}.",
+        "Make an environment on that machine. From here, `envgen verify --deep` judges its lock.",
     )
 
 

@@ -79,9 +79,9 @@ def _in_the_matrix(torch: Member, subject: Subject) -> Build | None:
         return None
     same = (
         build
-        for build in subject.matrix.builds
+        for build in subject.matrix.builds_on(subject.host.platform)
         if build.source.kind in ("pypi", "index")
-        and (build.variant, build.platform) == (torch.variant, subject.host.platform)
+        and build.variant == torch.variant
         and build.release == release_of(str(torch.version))
     )
     return next(same, None)

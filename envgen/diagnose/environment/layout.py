@@ -19,6 +19,7 @@ Kind = Literal["venv", "conda", "system"]
 Origin = Literal["PYTHONPATH", "stdlib", "own", "user", "system", "pth", "here"]
 
 _PYTHON_NAME = re.compile(r"python(\d\.\d{1,2}t?)[dmu]*")
+_SYNCED = Path(".venv")  # what `sync` and install.sh make
 _NAME_ONE = "Name a venv, a conda environment or a Python program with --prefix."
 
 
@@ -79,8 +80,8 @@ def active_prefix(variables: Mapping[str, str]) -> Path:
                 return prefix
     if activated:
         return activated[0]
-    if Path(".venv").is_dir():  # what `sync` and install.sh make
-        return Path(".venv")
+    if any(_SYNCED.joinpath(mark).exists() for mark in ("pyvenv.cfg", "conda-meta")):
+        return _SYNCED
     for folder in map(Path, filter(None, folders)):
         for name in ("python", "python3"):
             if program := shutil.which(name, path=folder):
@@ -141,6 +142,13 @@ def _python_in(prefix: Path) -> Path | None:
 
 
 def _prefix_of(program: Path) -> tuple[Path, Path]:
+    # Any other program would be modelled as a Python that lacks all of Python's symbols.
+    if not any(
+        "python" in Path(name).name.lower() for name in (program, os.path.realpath(program))
+    ):
+        raise InputError(f"{program} is not a Python.", _NAME_ONE)
+    if program.parent.name == "shims":  # as `which python` answers under pyenv
+        program = _behind_shim(program)
     if disk.is_file(program.parent.parent / "pyvenv.cfg"):
         return program.parent.parent, program
     folder = Path(os.path.realpath(program)).parent

@@ -1,5 +1,6 @@
 """From the model's failures to findings: one for each cause, however many files it stops."""
 
+import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -31,7 +32,10 @@ def verdicts(failures: Iterable[Failure], subject: Subject) -> Iterator[Finding]
     causes: dict[tuple[Rule, Hashable], list[Failure]] = {}
     for failure in sorted(failures, key=lambda failure: -failure.certainty):
         causes.setdefault(_cause(failure, subject), []).append(failure)
-    for (rule, _), same in causes.items():
+    if (runtimes.glibc_too_old, False) in causes:  # its fix covers what is only optional
+        causes.pop((runtimes.glibc_too_old, True), None)
+    # No other fix helps while glibc is too old.
+    for (rule, _), same in sorted(causes.items(), key=lambda c: c[0][0] != runtimes.glibc_too_old):
         finding = rule(same, subject)
         certainty = same[0].certainty
         severity = max(
@@ -63,7 +67,7 @@ def _cause(failure: Failure, subject: Subject) -> tuple[Rule, Hashable]:
         case SymbolsMissing():
             return shadows.symbols_missing, failure.package
         case Unloadable():
-            return _damaged, problem.path
+            return _damaged, os.path.normpath(problem.path)  # each RPATH spells it its own way
         case StackRefused():
             return _stack_refused, problem.needer.elf
         case WrongName():

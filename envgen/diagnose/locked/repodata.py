@@ -11,7 +11,7 @@ def stated_hashes(place: Place, pins: Sequence[CondaPin]) -> dict[str, str]:
     """SHA-256 by file name, for every build of the packages that `pins` name."""
     from rattler import Channel, PackageFormatSelection, PackageName, SparseRepoData
 
-    hashes = {}
+    hashes: dict[str, str] = {}
     for subdir in {pin.subdir for pin in pins}:
         path = fetch_repodata(place, subdir, refresh=True)
         if path is None:

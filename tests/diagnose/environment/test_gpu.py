@@ -1,5 +1,6 @@
 import pytest
 
+from envgen.diagnose.environment import examine
 from tests.support.elf import library
 
 
@@ -60,3 +61,19 @@ def test_a_server_build_on_an_orin(jetson, host, version, jetpack, codes):
     env.add_torch(version, more=kernels("sm_80", "sm_90"))
     findings = env.findings(host=host(jetson="orin-nano", jetpack=jetpack))
     assert {finding.code for finding in findings if finding.severity == "error"} == codes
+
+
+@pytest.mark.parametrize(
+    "facts", [{"jetson": "orin-nano", "jetpack": "6.2"}, {"arch": "aarch64"}, {"os": "windows"}]
+)
+def test_a_machine_of_another_platform_gets_that_one_finding(env, host, facts):
+    env.add_torch()
+    assert env.verdicts(host=host(**facts)) == ["error wheel-wrong-arch"]
+
+
+def test_a_gpu_alone_takes_the_environments_architecture(jetson, host):
+    env = jetson.venv()
+    env.add_torch("2.9.1+cpu")
+    found = examine(env.path, host=host(gpu=("9.0",)), root=jetson.root, variables={})
+    assert found.host.platform == "linux-aarch64"
+    assert [finding.code for finding in found.findings] == ["torch-cpu-only"]

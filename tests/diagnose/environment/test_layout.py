@@ -74,10 +74,28 @@ def test_the_active_environment(variables, expected):
     assert str(active_prefix(variables)) == expected
 
 
+@pytest.mark.parametrize("mark", ["pyvenv.cfg", "conda-meta/history"])
+def test_dot_venv_comes_after_an_active_environment_and_before_path(tmp_path, mark):
+    write_files(tmp_path, {"bin/python": "", ".venv/stray": ""})
+    (tmp_path / "bin/python").chmod(0o755)
+    variables = {"PATH": str(tmp_path / "bin")}
+    assert active_prefix(variables) == tmp_path / "bin/python"
+    write_files(tmp_path / ".venv", {mark: ""})
+    assert str(active_prefix(variables)) == ".venv"
+    assert str(active_prefix(variables | {"CONDA_PREFIX": "/c"})) == "/c"
+
+
 def test_the_python_behind_a_shim(tmp_path):
     write_files(tmp_path, {"shims/python3": f'#!/bin/sh\nexec "{sys.executable}" "$@"\n'})
     (tmp_path / "shims/python3").chmod(0o755)
     assert str(active_prefix({"PATH": str(tmp_path / "shims")})) == sys.executable
+    assert str(read_environment(tmp_path / "shims/python3", {}).executable) == sys.executable
+
+
+def test_another_program_is_not_taken_for_the_python_beside_it(env):
+    write_files(env.path, {"bin/pip": ""})
+    with pytest.raises(InputError, match="is not a Python"):
+        read_environment(env.path / "bin/pip", {})
 
 
 def test_what_is_no_environment(tmp_path):

@@ -82,3 +82,10 @@ def test_a_preload_that_leads_nowhere(machine, env):
     machine.variables["LD_PRELOAD"] = "/usr/lib/libgomp.so.1"
     (finding,) = env.findings()
     assert (finding.severity, finding.fix.endswith("unset LD_PRELOAD")) == ("warning", True)
+
+
+def test_a_damaged_library_is_named_once_however_it_is_reached(env):
+    env.add("shared", "1.0", {"shared.libs/libcut.so": "cut short"})
+    for name in ("a", "b"):
+        env.add_package(name, "libcut.so", rpath="$ORIGIN/../shared.libs")
+    assert env.verdicts() == ["error file-damaged"]

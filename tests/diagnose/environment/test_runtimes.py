@@ -99,3 +99,19 @@ def test_another_librarys_version(machine):
     assert env.verdicts() == ["error library-too-old"]
     machine.install("/usr/lib/libgomp.so.1", library(soname="libgomp.so.1", versions=["GOMP_5.0"]))
     assert env.verdicts() == ["error library-shadowed"]
+
+
+def test_an_old_glibc_comes_before_an_old_libstdcxx(env, host):
+    env.add_package("both", "libstdc++.so.6@GLIBCXX_3.4.22", "libc.so.6@GLIBC_2.28")
+    assert env.verdicts(host=host(os="centos-7")) == [
+        "error glibc-too-old",
+        "error libstdcxx-too-old",
+    ]
+
+
+def test_an_optional_part_adds_no_second_finding_on_glibc(env, host):
+    guarded = "try:\n    from . import _C\nexcept ImportError:\n    pass"
+    env.add_package("optional", "libc.so.6@GLIBC_2.25", source=guarded)
+    assert env.verdicts(host=host(os="centos-7")) == ["warning glibc-too-old"]
+    env.add_package("needed", "libc.so.6@GLIBC_2.28")
+    assert env.verdicts(host=host(os="centos-7")) == ["error glibc-too-old"]
