@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,11 @@ from typing import Any
 import click
 
 from envgen.cli import options
-from envgen.cli.output import Report, progress, reporting, wrapped
+from envgen.cli.input import read_input
+from envgen.cli.output import Report, reporting, wrapped
 from envgen.diagnose.text.explain import explain
 from envgen.diagnose.text.scene import Told
-from envgen.document import MEBIBYTE, decode, read_text
+from envgen.document import MEBIBYTE
 from envgen.errors import InputError
 from envgen.manifest.arguments import MACHINE_KEYS, given
 from envgen.prose import suggestion
@@ -89,20 +89,8 @@ def _told(here: bool, name: str | None, manifest: Path | None, flags: dict[str, 
 
 
 def _read(file: str) -> str:
-    if file != "-":
-        if re.search(r"\s", file) and not os.path.exists(file):  # noqa: PTH110
-            raise InputError(
-                "There is no file of that name.", "Give the error's text on standard input."
-            )
-        return read_text(Path(file), SIZE_LIMIT)
-    if sys.stdin is None:
-        raise InputError("Standard input is closed.", "Name a file that holds the text.")
-    if sys.stdin.isatty():
-        progress("Paste the text, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
-    data = sys.stdin.buffer.read(SIZE_LIMIT + 1)
-    if len(data) > SIZE_LIMIT:
+    if re.search(r"\s", file) and not os.path.exists(file):  # noqa: PTH110
         raise InputError(
-            f"The text is larger than the limit of {SIZE_LIMIT // MEBIBYTE} MiB.",
-            "Give its end: tail -c 100M FILE | envgen explain",
+            "There is no file of that name.", "Give the error's text on standard input."
         )
-    return decode(data)
+    return read_input(file, SIZE_LIMIT, "Give its end: tail -c 100M FILE | envgen explain")

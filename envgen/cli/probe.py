@@ -1,12 +1,12 @@
 """`envgen probe`."""
 
-import sys
 from pathlib import Path
 
 import click
 
+from envgen.cli.input import read_input
 from envgen.cli.output import Report, reporting
-from envgen.document import MEBIBYTE, decode, read_text
+from envgen.document import MEBIBYTE
 from envgen.errors import InputError
 from envgen.host import probe
 from envgen.host.catalog import Catalog
@@ -65,17 +65,6 @@ def _survey(destination: str | None, files: tuple[str, ...], catalog: Catalog) -
     if destination is not None:
         return probe.survey_over_ssh(destination, catalog)
     if files:
-        return probe.survey_text("\n".join(map(_read, files)), catalog)
+        texts = (read_input(file, PASTE_LIMIT, "Give only the commands' output.") for file in files)
+        return probe.survey_text("\n".join(texts), catalog)
     return probe.survey_here(catalog)
-
-
-def _read(file: str) -> str:
-    if file != "-":
-        return read_text(Path(file), PASTE_LIMIT)
-    data = sys.stdin.buffer.read(PASTE_LIMIT + 1)
-    if len(data) > PASTE_LIMIT:
-        raise InputError(
-            f"The input is larger than the limit of {PASTE_LIMIT // MEBIBYTE} MiB.",
-            "Give only the output of the commands.",
-        )
-    return decode(data)

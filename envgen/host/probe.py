@@ -40,7 +40,7 @@ def survey_over_ssh(destination: str, catalog: Catalog) -> Survey:
     if destination.startswith("-") or destination.split() != [destination]:
         raise InputError(
             f"`{destination}` is no ssh destination.",
-            "Give user@host, ssh://user@host:port or a name from ~/.ssh/config.",
+            "Give user@host, ssh://host:port or a name from ~/.ssh/config.",
         )
     finished = run(["ssh", "-T", "--", destination, "sh"], stdin=script(), on_terminal=True)
     clues = list(read_probe_output(finished.stdout))

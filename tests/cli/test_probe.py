@@ -50,7 +50,7 @@ def test_findings_stay_out_of_the_file(envgen):
         (["--script", "--ssh", "robot"], "exclude each other"),
         (["--ssh", "-V"], "no ssh destination"),
         (["--ssh", "robot -V"], "no ssh destination"),
-        (["--ssh", ""], "no ssh destination"),
+        (["--ssh", ""], "ssh://host:port"),
     ],
 )
 def test_bad_input_is_refused(envgen, monkeypatch, arguments, words):
@@ -117,3 +117,9 @@ def test_a_refused_login_is_an_outside_failure(envgen, sshd):
     outcome = envgen("probe", "--ssh", "stranger")
     assert (outcome.code, outcome.out) == (3, "")
     assert "Permission denied" in outcome.text
+
+
+def test_closed_standard_input_is_refused(envgen, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    outcome = envgen("probe", "--from", "-")
+    assert (outcome.code, "closed" in outcome.text) == (2, True)

@@ -244,3 +244,14 @@ def test_any_text_gives_a_host_file_that_loads_or_a_clear_error(lines):
     if survey:
         facts = read_facts(parse_toml(host_file_text(survey), "host.toml"), CATALOG)
         assert describe(facts, CATALOG).stated == survey.facts
+
+
+def test_a_process_without_a_memory_figure_is_no_gpu():
+    process = "|    0   N/A  N/A      1234    C+G   C:\\Windows\\explorer.exe      N/A      |\n"
+    survey = survey_text(smi("NVIDIA GeForce RTX 4060", mode="WDDM") + process, CATALOG)
+    assert (survey.facts.gpu, survey.findings) == (("GeForce RTX 4060",), ())
+
+
+def test_linux_mint_keeps_its_name():
+    text = "OS: Linux Mint 21.3 (x86_64)\nldd (GNU libc) 2.35\n"
+    assert survey_text(text, CATALOG).facts.os == "mint-21.3"

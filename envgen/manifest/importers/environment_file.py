@@ -101,7 +101,8 @@ def _read_dependency(node: yaml.Node, pip: PipReader) -> None:
         return add_conda_spec(draft, line.text, line)
     for key, value in node.value:
         if (line := _line(key, path)).text.lower() != "pip":
-            draft.warn(line, "Only `pip:` can hold a list", "Add its packages to the manifest.")
+            fix = "Write each package like `- numpy=1.26`, or add it to the manifest."
+            draft.warn(line, "Only `pip` can be followed by a colon", fix)
             continue
         for item in _items(value, path):
             pip.read_line(_line(item, path))

@@ -127,6 +127,9 @@ def _named(draft: Draft, requirement: Requirement, origin: Origin) -> str:
     if name in rules().misnamed:
         name = rules().misnamed[name]
         draft.note(origin.line, "PyPI's package of that name only points to the real one")
+    if name == "python":  # people write it, though pip cannot install it
+        draft.python = origin.line, requirement.specifier
+        return ""
     requirement.name = name
     clauses = [
         _clause(draft, c.operator, c.version, requirement, origin) for c in requirement.specifier

@@ -173,3 +173,8 @@ def test_any_text_gives_a_manifest_that_loads_or_a_clear_error(imported, text):
         requirements = imported(f"six\n{text}").started.target.settings.requirements
         assert "six" in requirements
         assert not any(line.startswith("-") and line[:3] != "-e " for line in requirements)
+
+
+def test_python_is_no_requirement_but_the_targets_python(imported):
+    result = imported("Python==3.9.12\ntorch\n")
+    assert (result.requirements, result.target["python"]) == (["torch"], "3.9")
