@@ -11,7 +11,7 @@ from envgen.host.catalog import driver_name
 from envgen.host.describe import FactError, derive
 from envgen.host.model import Host
 from envgen.matrix.fit import lowest_driver, sm_list
-from envgen.matrix.model import COMPANIONS, Build, Matrix
+from envgen.matrix.model import COMPANIONS, FAMILY, Build, Matrix
 from envgen.matrix.select import Ranking, best, rank
 from envgen.matrix.wish import Wish
 from envgen.prose import listed
@@ -28,7 +28,9 @@ class Change:
 
 
 def explain_no_fit(matrix: Matrix, host: Host, wish: Wish) -> list[Finding]:
-    if impossible := _impossible_wish(matrix, wish):
+    if any(wish.limits.get(name) for name in FAMILY) and (
+        impossible := _impossible_wish(matrix, wish)
+    ):
         return [impossible]
     code, cause = _blocking_fact(rank(matrix, host, wish), host, wish)
     ways = [str(change) for change in helpful_changes(matrix, host, wish)]
