@@ -78,8 +78,7 @@ class Causes:
         )
         fixes = [_exempt(name)]
         if "Python" in f"{up}{down}":
-            python = self.solutions[high].python
-            fixes.insert(0, f'Give {low.target.name} `python = "{python}"`, if its torch allows.')
+            fixes[:0] = [*self._same_python(low, high), *self._same_python(high, low)]
         if isinstance(low, Untouched) or isinstance(high, Untouched):
             fixes.insert(0, "Run `envgen lock` without -t.")
         if up and (down or not together):
@@ -88,6 +87,18 @@ class Causes:
             return Cause("making it equal would make another package differ", tuple(fixes))
         names = f"{low.target.name} and {high.target.name}"
         return Cause(f"{names} have no torch in common, and are locked apart", tuple(fixes))
+
+    def _same_python(self, member: Member, other: Member) -> Iterator[str]:
+        """The advice to take the other's Python, where the member's torch exists for it."""
+        target, python = member.target, self.solutions[other].python
+        host = replace(target.host, stated=replace(target.host.stated, python=python))
+        release = self.grouping.releases[member]
+        builds = rank(target.matrix, host, member.wish).builds if release else ()
+        if python != self.solutions[member].python and release in (
+            None,
+            *(b.release for b in builds),
+        ):
+            yield f'Set `python = "{python}"` for {target.name}.'
 
     def _fixed_limit(self, member: Member, name: str, own: Version, wanted: Version) -> str:
         """What can be told without solving: the user's limits, the machine's, the matrix's."""

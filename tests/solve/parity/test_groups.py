@@ -69,4 +69,5 @@ def test_strict_names_the_package_that_cannot_be_equal(envgen):
     result = envgen("lock")
     assert result.code == 1
     assert "orin's Python 3.10 stops at numpy 2.2; desktop requires numpy>2.2" in result.text
+    assert 'Set `python = "3.12"` for orin' in result.text
     assert 'add "numpy" to `parity-exempt`' in result.text
