@@ -21,6 +21,7 @@ class CondaNames:
     renamed: Mapping[str, tuple[str, ...]]  # by PyPI's name
     other_software: frozenset[str]
     shorter_versions: frozenset[str]  # PyPI's names, whose versions have a number more than conda's
+    builds: Mapping[str, str]  # patterns of conda's build strings, by PyPI's name
 
     def to_conda(self, pypi_name: str) -> str | None:
         """`None` where conda's package of that name is other software."""
@@ -58,19 +59,22 @@ class CondaNames:
         return found or (() if is_other else (name,))
 
 
-def conda_name_in(build: Build, member: str) -> str:
+def conda_name_in(build: Build | None, member: str) -> str:
     """The name of one of the torch family on the build's channel."""
-    own = build.conda.names.get(member) if build.conda else None
+    own = build.conda.names.get(member) if build and build.conda else None
     return own or load_conda_names().to_conda(member) or member
 
 
 @cache
 def load_conda_names() -> CondaNames:
-    file = read_toml(matrices_dir() / "conda-names.toml").only(("about", "renamed", "names"))
-    renamed = file.table("renamed")
+    file = read_toml(matrices_dir() / "conda-names.toml").only(
+        ("about", "renamed", "names", "builds")
+    )
+    renamed, builds = file.table("renamed"), file.table("builds")
     names = file.table("names").only(("other-software", "shorter-versions"))
     return CondaNames(
         {renamed.named(name, parse_name): renamed.each(name, str) for name in renamed},
         frozenset(names.each("other-software", parse_name)),
         frozenset(names.each("shorter-versions", parse_name)),
+        {builds.named(name, parse_name): builds.need(name, str) for name in builds},
     )

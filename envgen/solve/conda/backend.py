@@ -19,7 +19,14 @@ from envgen.solve.conda.channel_order import among, asked_channels, channels_for
 from envgen.solve.conda.engine import Problem, UnsolvableError
 from envgen.solve.conda.pip_part import PipPart
 from envgen.solve.conda.plan import Plan, Planner, solved
-from envgen.solve.conda.python_packages import conda_names, number_of, runs_on, supplied_by, within
+from envgen.solve.conda.python_packages import (
+    by_number,
+    conda_names,
+    flavors,
+    runs_on,
+    supplied_by,
+    within,
+)
 from envgen.solve.conda.stock import Stock, name_in, name_of, parsed, stock_of
 from envgen.solve.pip.backend import PipBackend
 from envgen.solve.solution import Solution, comparable
@@ -71,8 +78,8 @@ class CondaBackend:
         if latest is None or all(pin.pypi_name != name for pin in latest.conda):
             return self.pip.limit_on(name, wanted, python)
         stock = stock_of(latest.channels, self.target, self.session)
-        records = (record for each in conda_names(name, stock) for record in stock.records(each))
-        builds = [record for record in records if number_of(record) == comparable(name, wanted)]
+        number, names = comparable(name, wanted), conda_names(name, stock)
+        builds = [record for each in names for record in by_number(each, stock).get(number, ())]
         if not builds:
             return f"channel ({listed(stock.channels)})"
         pythons = stock.newest(f"python {python.removesuffix('t')}.*")
@@ -136,6 +143,10 @@ class CondaBackend:
             yielding = _bounded(problem, {name: allowed})
             if not isinstance(found := solved(yielding, self.session), UnsolvableError):
                 problem, records = yielding, found
+        for flavor in flavors(self._requested, records, problem.stock):
+            flavored = problem.adding(limits=[flavor])
+            if not isinstance(found := solved(flavored, self.session), UnsolvableError):
+                problem, records = flavored, found
         is_survey = attempt.build is None and any(
             name in FAMILY for name in [*self.target.wish().names, *pins.installed_by(records)]
         )
@@ -150,6 +161,8 @@ class CondaBackend:
         used = {pin.channel for pin in conda}
         channels = tuple(channel for channel in problem.stock.channels if channel in used)
         solution = replace(part.solve(installed), conda=conda, channels=channels)
+        if is_survey:  # it is never installed, so what it would compile is no cause to try again
+            return replace(solution, findings=())
         findings = (*solution.findings, *self._findings(plan, attempt, solution))
         return replace(solution, findings=findings)
 

@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import datetime
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import rattler
@@ -59,6 +59,12 @@ def exactly(name: str, number: object, build: str) -> str:
 
 def spec_of(record: RepoDataRecord) -> str:
     return exactly(name_of(record), record.version, build_of(record))
+
+
+def one_of(records: Sequence[RepoDataRecord], label: str) -> Need:
+    numbers = "|".join(sorted({f"=={record.version}" for record in records}))
+    builds = "|".join(sorted({build_of(record).replace("+", r"\+") for record in records}))
+    return Need(f'{name_of(records[0])}[version="{numbers}",build="^({builds})$"]', label)
 
 
 def solve(problem: Problem) -> list[RepoDataRecord]:

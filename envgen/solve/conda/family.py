@@ -1,8 +1,9 @@
 """The channel's packages of one build of the matrix."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 
 from packaging.version import Version
 from rattler import MatchSpec, RepoDataRecord
@@ -11,8 +12,8 @@ from envgen.matrix.conda_names import conda_name_in
 from envgen.matrix.model import COMPANIONS, Build
 from envgen.matrix.wish import Wish
 from envgen.solve.backend import ConflictError
-from envgen.solve.conda.engine import Need, Problem
-from envgen.solve.conda.python_packages import number_of, runs_on
+from envgen.solve.conda.engine import Need, Problem, one_of
+from envgen.solve.conda.python_packages import by_number, runs_on
 from envgen.solve.conda.stock import build_of, name_in, name_of, parsed
 from envgen.versions import release_of
 
@@ -24,37 +25,40 @@ def family_needs(
     assert build.conda
     pythons = base.stock.newest(base.needs[0].spec)
 
-    def on_offer(name: str) -> list[RepoDataRecord]:
-        records = filter(base.is_old_enough, base.stock.records(conda_name_in(build, name)))
-        return [record for record in records if number_of(record) and runs_on(record, pythons)]
+    def on_offer(name: str, is_wanted: Callable[[str], bool]) -> list[RepoDataRecord]:
+        builds = by_number(conda_name_in(build, name), base.stock)
+        records = (record for n in builds if is_wanted(str(n)) for record in builds[n])
+        return list(filter(base.is_old_enough, records))
 
     def absent(name: str) -> ConflictError:
         what = f"{name} {build.packages[name].version} ({build.variant})"
         when = f" from before {base.exclude_newer}" if base.exclude_newer else ""
+        where, other = f"Python {python} and {base.stock.subdir}", "another Python"
+        if not for_any_python:
+            where, other = base.stock.subdir, "another mirror"
         return ConflictError(
-            f"There is no {what}{when} for Python {python} and {base.stock.subdir} on "
-            f"{build.source.title}.",
-            "A mirror may hold only part of a channel. Try another Python, or "
+            f"There is no {what}{when} for {where} on {build.source.title}.",
+            f"A mirror may hold only part of a channel. Try {other}, or "
             '`sources = ["pypi"]` for a torch that pip installs into the conda environment.',
             code="no-build",
         )
 
-    torches = [
+    for_any_python = [
         record
-        for record in on_offer("torch")
-        if _release(record) == build.release and fnmatchcase(build_of(record), build.conda.build)
+        for record in on_offer("torch", lambda number: release_of(number) == build.release)
+        if fnmatchcase(build_of(record), build.conda.build)
     ]
+    torches = [record for record in for_any_python if runs_on(record, pythons)]
     if not torches:
         raise absent("torch")
-    needs = [_one_of(torches, f"torch {build.release} ({build.variant})")]
+    needs = [one_of(torches, f"torch {build.release} ({build.variant})")]
     for name in (name for name in COMPANIONS if name in names):
-        offered = [r for r in on_offer(name) if r.channel == torches[0].channel]
-        paired = _paired(
-            name, [r for r in offered if wish.admits(name, str(r.version))], torches, build
-        )
+        offered = on_offer(name, partial(wish.admits, name))
+        offered = [r for r in offered if r.channel == torches[0].channel and runs_on(r, pythons)]
+        paired = _paired(name, offered, torches, build)
         if not paired:
             raise absent(name)
-        needs.append(_one_of(paired, f"{name} {paired[0].version}"))
+        needs.append(one_of(paired, f"{name} {paired[0].version}"))
     return needs + [Need(spec, spec) for spec in build.conda.specs]
 
 
@@ -67,8 +71,8 @@ def _paired(
         record
         for record in offered
         if _is_of_variant(record, build)
-        and any(all(s.matches(torch) for s in _specs_on(torch, record)) for torch in torches)
-        and (_release(record).release[:2] == wanted.release[:2] or _is_tied(record, torches[0]))
+        and accepts(record, torches)
+        and (_release(record).release[:2] == wanted.release[:2] or is_tied(record, torches[0]))
     ]
     numbers = set(map(_release, usable))
     series = [number for number in numbers if number.release[:2] == wanted.release[:2]]
@@ -92,19 +96,20 @@ def _specs_on(torch: RepoDataRecord, record: RepoDataRecord) -> list[MatchSpec]:
     return [parsed(spec) for spec in record.depends if name_in(spec) == name_of(torch)]
 
 
-def _is_tied(record: RepoDataRecord, torch: RepoDataRecord) -> bool:
+def accepts(record: RepoDataRecord, torches: Sequence[RepoDataRecord]) -> bool:
+    """Whether a companion goes with one of these builds of one release."""
+    specs = _specs_on(torches[0], record)
+    return any(all(spec.matches(torch) for spec in specs) for torch in torches)
+
+
+def is_tied(record: RepoDataRecord, torch: RepoDataRecord) -> bool:
     """Whether it declares that it goes with this series of torch and no other."""
     major, minor = _release(torch).release[:2]
-    ties = (rf"={major}\.{minor}\b.*<{major}\.{minor + 1}\b", rf"^=*{major}\.{minor}\b")
+    series = rf"{major}\.{minor}\b"
+    ties = (rf"={series}.*<{major}\.({minor}|{minor + 1})\b", f"^=*{series}")
     limits = [spec.version or "" for spec in _specs_on(torch, record)]
     return any(re.search(tie, limit) for tie in ties for limit in limits)
 
 
 def _release(record: RepoDataRecord) -> Version:
     return release_of(str(record.version))
-
-
-def _one_of(records: Sequence[RepoDataRecord], label: str) -> Need:
-    numbers = "|".join(sorted({f"=={record.version}" for record in records}))
-    builds = "|".join(sorted({build_of(record).replace("+", r"\+") for record in records}))
-    return Need(f'{name_of(records[0])}[version="{numbers}",build="^({builds})$"]', label)

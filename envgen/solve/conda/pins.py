@@ -9,7 +9,7 @@ from envgen.errors import OutsideError
 from envgen.findings import Finding
 from envgen.prose import listed
 from envgen.solve.conda.engine import Problem, exactly, spec_of
-from envgen.solve.conda.python_packages import conda_names, number_of, runs_on, supplied_by
+from envgen.solve.conda.python_packages import by_number, conda_names, runs_on, supplied_by
 from envgen.solve.conda.stock import Stock, build_of, name_of
 from envgen.solve.solution import CondaPin, comparable
 
@@ -58,7 +58,7 @@ def favorites(
     for name, number in preferred.items():
         wanted = comparable(name, number)
         for conda_name in conda_names(name, stock) if have.get(name) != wanted else ():
-            same = [r for r in stock.records(conda_name) if number_of(r) == wanted]
+            same = by_number(conda_name, stock).get(wanted, ())
             if usable := [record for record in same if runs_on(record, pythons)]:
                 specs[conda_name] = spec_of(
                     max(usable, key=lambda r: (r.build_number, build_of(r)))

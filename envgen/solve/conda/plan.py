@@ -51,7 +51,6 @@ class Planner:
         lines = [line for line in target.settings.requirements if applies(line, self.markers)]
         self.requirements = [r for r in map(as_requirement, lines) if r and r.name not in FAMILY]
         self.listed = [Need(spec, f"`{spec}`") for spec in target.settings.conda]
-        self.shares = not (target.host.jetpack and torch_is_pips)
 
     def own_problem(self) -> Problem:
         """The Python and the build alone. Raises `ConflictError` where the channel lacks them."""
@@ -138,13 +137,13 @@ class Planner:
         return indexed | {each.name for each in self.requirements if each.url}
 
     def _shared(self, core: Problem) -> tuple[dict[str, Need], list[str]]:
-        """What to ask of conda, and what it does not have at all."""
+        """What to ask of conda, and what it lacks. Beside a Jetson's torch, all is pip's."""
+        if self.target.host.jetpack and self.torch_is_pips:
+            return {}, []
         wanted, lacking = {}, []
         apart = self._from_elsewhere() | self.target.provided()
         pythons = self.stock.newest(core.needs[0].spec)
         for name in dict.fromkeys(r.name for r in self.requirements if r.name not in apart):
-            if not self.shares:
-                break
             need = next(within(name, _specifier(name, self.requirements), name, self.stock), None)
             if need and any(runs_on(record, pythons) for record in self.stock.matching(need.spec)):
                 wanted[name] = need

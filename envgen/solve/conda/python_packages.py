@@ -1,15 +1,15 @@
 """PyPI's packages and version limits, in conda's terms."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 from rattler import RepoDataRecord
 
 from envgen.matrix.conda_names import load_conda_names
-from envgen.solve.conda.engine import Need
-from envgen.solve.conda.stock import Stock, name_in, name_of, parsed
+from envgen.solve.conda.engine import Need, one_of
+from envgen.solve.conda.stock import Stock, build_of, name_in, name_of, parsed
 from envgen.versions import version
 
 NO_VERSION = "<0a0"
@@ -40,8 +40,25 @@ def runs_on(record: RepoDataRecord, pythons: Iterable[RepoDataRecord]) -> bool:
     return any(all(spec.matches(python) for spec in specs) for python in pythons)
 
 
+def by_number(conda_name: str, stock: Stock) -> Mapping[Version, Sequence[RepoDataRecord]]:
+    """A package's builds, by their version as pip reads it."""
+
+    def grouped() -> dict[Version, list[RepoDataRecord]]:
+        groups: dict[Version, list[RepoDataRecord]] = {}
+        for record in stock.records(conda_name):
+            if number := number_of(record):
+                groups.setdefault(number, []).append(record)
+        return groups
+
+    return stock.memo.once(("numbers", conda_name), grouped)
+
+
 def conda_names(name: str, stock: Stock) -> list[str]:
     """The channels' Python packages that are PyPI's `name`, the one to install first."""
+    return stock.memo.once(("names", name), lambda: _conda_names(name, stock))
+
+
+def _conda_names(name: str, stock: Stock) -> list[str]:
     table = load_conda_names()
     written = table.renamed.get(name) or filter(None, [table.to_conda(name)])
 
@@ -60,11 +77,27 @@ def within(name: str, allowed: SpecifierSet, label: str, stock: Stock) -> Iterat
     """The versions are listed one by one, since conda and PEP 440 read a range differently."""
     allowed = SpecifierSet(load_conda_names().shortened(name, str(allowed)))
     for conda_name in conda_names(name, stock):
-        numbers = {str(r.version): n for r in stock.records(conda_name) if (n := number_of(r))}
-        admitted = set(allowed.filter(numbers.values()))
-        choices = "|".join(f"=={text}" for text in sorted(numbers) if numbers[text] in admitted)
+        builds = by_number(conda_name, stock)
+        texts = {str(record.version) for n in allowed.filter(builds) for record in builds[n]}
+        choices = "|".join(f"=={text}" for text in sorted(texts))
         yield Need(f'{conda_name}[version="{choices or NO_VERSION}"]', label)
 
 
 def without(name: str, label: str, stock: Stock) -> Iterator[Need]:
     return (Need(f"{each} {NO_VERSION}", label) for each in conda_names(name, stock))
+
+
+def flavors(
+    requested: Collection[str], chosen: Sequence[RepoDataRecord], stock: Stock
+) -> Iterator[Need]:
+    """Where PyPI tells by name what conda tells by build: the right builds of the chosen version.
+
+    No flavor is worth an older release, so where that version has none, there is no limit.
+    """
+    patterns = {name: p for name, p in load_conda_names().builds.items() if name in requested}
+    for record in chosen if patterns else ():
+        name = next((name for name in patterns if name in supplied_by(record)), None)
+        if name and not re.match(patterns[name], build_of(record)):
+            same = stock.matching(f"{name_of(record)} =={record.version}")
+            if right := [each for each in same if re.match(patterns[name], build_of(each))]:
+                yield one_of(right, name)

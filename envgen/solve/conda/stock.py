@@ -7,12 +7,12 @@ from rattler import Channel, MatchSpec, RepoDataRecord, SparseRepoData
 
 from envgen.errors import InputError
 from envgen.manifest.model import Target
-from envgen.net.channels import is_address
+from envgen.net.channels import channel_place, is_address
 from envgen.net.http import Place, UnreachableError
 from envgen.net.repodata import fetch_repodata, forget
 from envgen.solve.backend import Session
 from envgen.solve.concurrency import Memo, in_parallel
-from envgen.solve.conda.places import place_of_channel, subdir_of
+from envgen.solve.conda.places import source_of_channel, subdir_of
 
 _SEPARATORS = str.maketrans("_.", "--")
 
@@ -84,11 +84,13 @@ class Shelf:
 
 
 class Stock:
+    """Hundreds of builds and Pythons may be tried against it, so it remembers its answers."""
+
     def __init__(self, shelves: Sequence[Shelf], subdir: str) -> None:
         self.shelves, self.subdir = shelves, subdir
         self.channels = tuple(shelf.channel for shelf in shelves)
         self.lists = [each for shelf in shelves for each in shelf.lists]
-        self._memo = Memo()
+        self.memo = Memo()
 
     def spellings(self, name: str) -> list[str]:
         """conda tells `-`, `_` and `.` apart, and PyPI does not."""
@@ -103,15 +105,15 @@ class Stock:
 
     def records(self, name: str) -> list[RepoDataRecord]:
         """Those of the first channel first."""
-        return self._memo.once(name, lambda: [r for s in self.shelves for r in s.records(name)])
+        return self.memo.once(name, lambda: [r for s in self.shelves for r in s.records(name)])
 
     def matching(self, spec: str) -> list[RepoDataRecord]:
         matches, name = parsed(spec).matches, name_in(spec)
-        return self._memo.once(("spec", spec), lambda: list(filter(matches, self.records(name))))
+        return self.memo.once(("spec", spec), lambda: list(filter(matches, self.records(name))))
 
     def newest(self, spec: str) -> list[RepoDataRecord]:
         """One record, or none."""
-        return self._memo.once(
+        return self.memo.once(
             ("newest", spec), lambda: sorted(self.matching(spec), key=lambda r: r.version)[-1:]
         )
 
@@ -129,7 +131,10 @@ def stock_of(channels: Sequence[str], target: Target, session: Session) -> Stock
     subdir = subdir_of(target)
 
     def shelf(channel: str) -> Shelf:
-        place = place_of_channel(channel, target.matrix)
+        source = source_of_channel(channel, target.matrix)
+        place = session.memo.once(
+            ("place", channel, source), lambda: channel_place(channel, source)
+        )
         key = ("shelf", channel, place.url, subdir)
         return session.memo.once(key, lambda: Shelf(channel, place, subdir, session))
 

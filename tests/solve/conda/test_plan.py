@@ -2,6 +2,10 @@
 
 import pytest
 
+from envgen.findings import Finding
+from envgen.solve.conda import python_packages
+from envgen.solve.pip.backend import PipBackend
+from envgen.solve.solution import Solution
 from tests.support.channel import Channel
 from tests.support.conda import (
     CONDA,
@@ -53,6 +57,67 @@ def test_names_are_translated_and_other_software_is_not_mistaken(envgen, forge, 
     assert conda_pins()["py-opencv"].pypi_name == "opencv-python-headless"
     assert conda_pins()["huggingface_hub"].pypi_name == "huggingface-hub"
     assert pip_versions().keys() == {"ninja", "graphviz"}
+
+
+def test_opencv_has_windows_or_none_as_its_name_on_pypi_says(envgen, forge):
+    forge.add("qt6-main", "6.8")
+    forge.add_module("py-opencv", "4.10.0", build="headless_0")
+    forge.add_module("py-opencv", "4.10.0", ["qt6-main"], build="qt6_600", build_number=600)
+    for requirements, build in [
+        (["opencv-python-headless"], "headless_0"),
+        (["opencv-python"], "qt6_600"),
+        (["opencv-contrib-python-headless"], "headless_0"),
+        (["opencv-python-headless", "opencv-python"], "qt6_600"),
+    ]:
+        manifest(requirements, CPU)
+        locked(envgen)
+        assert conda_pins()["py-opencv"].build == build
+        assert ("qt6-main" in conda_pins()) == (build == "qt6_600")
+
+
+@pytest.mark.parametrize(("number", "depends"), [("4.9.0", []), ("4.10.0", ["absent"])])
+def test_a_headless_build_that_is_older_or_broken_is_not_taken(envgen, forge, number, depends):
+    forge.add_module("py-opencv", number, depends, build="headless_0")
+    forge.add_module("py-opencv", "4.10.0", build="qt6_600", build_number=600)
+    manifest(["opencv-python-headless"], CPU)
+    locked(envgen)
+    assert conda_pins()["py-opencv"].build == "qt6_600"
+
+
+@pytest.mark.parametrize("python", ["3.12", None])
+def test_another_python_is_advised_only_where_one_has_the_build(envgen, forge, python):
+    if python:
+        add_torch(forge, "2.10.0", None, python=python)
+    manifest(["torch==2.10.0"], '[targets.box]\nos = "rocky-9"\npython = "3.10"', CONDA)
+    said = finding(envgen("lock", "--json"), "no-build")
+    assert ("another Python" in said) == bool(python)
+
+
+def test_going_down_the_builds_does_not_read_the_records_anew(envgen, forge, monkeypatch):
+    for number in ("2.8.0", "2.9.1", "2.10.0"):
+        add_torch(forge, number, None, depends=["absent"])
+    read = []
+    number_of = python_packages.number_of
+    monkeypatch.setattr(python_packages, "number_of", lambda r: read.append(r) or number_of(r))
+    manifest(["torch"], '[targets.box]\nos = "ubuntu-22.04"', CONDA)
+    assert envgen("lock").code in (1, 3)
+    assert 0 < len(read) < 10
+
+
+def test_a_clash_with_every_torch_asks_pip_about_one_python(envgen, forge, pypi, monkeypatch):
+    forge.add_module("numpy", "2.0.0")
+    add_torch(forge, "2.10.0", None, depends=["numpy"])
+    compiles = Finding("builds-from-source", "warning", "numpy has no wheel.")
+    asked = set()
+
+    def solve(self, attempt, beside):
+        asked.add(attempt.python)
+        return Solution(attempt.python, findings=(compiles,))
+
+    monkeypatch.setattr(PipBackend, "solve", solve)
+    manifest(["torch", "numpy<1.15"], '[targets.box]\nos = "ubuntu-22.04"', CONDA)
+    assert "numpy<1.15" in finding(envgen("lock", "--json"), "requirements-conflict")
+    assert len(asked) == 1
 
 
 @pytest.mark.parametrize("depends", [["__glibc >=2.39"], ["absent"], ["python 3.7.*"]])
