@@ -1,31 +1,29 @@
 """The torch family on a conda channel. What is there counts; what is not may be a mirror's gap."""
 
-import asyncio
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from packaging.version import VERSION_PATTERN, Version
+from packaging.version import Version
+from rattler import RepoDataRecord
 
-from envgen.files import cache_dir
-from envgen.matrix.conda_names import load_conda_names
+from envgen.matrix.conda_names import conda_name_in
 from envgen.matrix.model import COMPANIONS, FAMILY, Build, Matrix, Source
 from envgen.matrix.values import format_pythons
-from envgen.net import http
 from envgen.net.channels import SUBDIRS, channel_place
-from envgen.net.http import Place, UnreachableError
 from envgen.prose import listed
+from envgen.solve.backend import Session
+from envgen.solve.conda.failures import glibc_floor
+from envgen.solve.conda.family import accepts, is_tied
+from envgen.solve.conda.python_packages import number_of
+from envgen.solve.conda.stock import Shelf
 from envgen.upkeep.differences import DOUBTFUL, NARROW, UNSEEN, Difference
 from envgen.versions import version
 
-if TYPE_CHECKING:
-    from rattler import RepoDataRecord
-
 _PLATFORMS = {subdir: platform for platform, subdir in SUBDIRS.items()}
-_VERSION = re.compile(VERSION_PATTERN, re.VERBOSE)
-Records = Sequence["RepoDataRecord"]
+Records = Sequence[RepoDataRecord]
 
 
 class Listing:
@@ -35,20 +33,21 @@ class Listing:
         self.source = source
         self.builds = [build for build in matrix.builds if build.source is source]
         self._oldest = min(map(version, matrix.releases), default=version("0"))
-        names = {_conda_name(name, build) for name in FAMILY for build in [None, *self.builds]}
+        names = {conda_name_in(build, name) for name in FAMILY for build in [None, *self.builds]}
         platforms = {b.platform for b in self.builds if b.platform in SUBDIRS} or {"linux-x86_64"}
         place = channel_place(source.channel, source.name)
         self._records: dict[tuple[str, str], list[RepoDataRecord]] = defaultdict(list)
-        for record in _query(place, sorted(SUBDIRS[p] for p in platforms), sorted(names)):
-            if _VERSION.fullmatch(str(record.version)):
-                platform = _PLATFORMS.get(record.subdir, "")
-                self._records[record.name.normalized, platform].append(record)
+        for platform in sorted(platforms):
+            shelf = Shelf(source.channel, place, SUBDIRS[platform], Session(Path(), refresh=True))
+            for name in names:
+                own = (r for r in shelf.records(name) if r.subdir == SUBDIRS[platform])
+                self._records[name, platform] = list(filter(number_of, own))
 
     def torch_of(self, build: Build) -> Records:
         pattern = build.conda.build if build.conda else "*"
         return [
             record
-            for record in self._records[_conda_name("torch", build), build.platform]
+            for record in self._records[conda_name_in(build, "torch"), build.platform]
             if _number(record) == version(build.torch) and fnmatchcase(str(record.build), pattern)
         ]
 
@@ -56,13 +55,13 @@ class Listing:
         self, name: str, torch: Records, usual: str, like: Build | None
     ) -> list[Version]:
         """`usual` if it accepts one of `torch`, and the versions made for it, oldest first."""
-        records = self._records[_conda_name(name, like), _PLATFORMS[torch[0].subdir]]
+        records = self._records[conda_name_in(like, name), _PLATFORMS[torch[0].subdir]]
         return sorted(
             {
                 _number(record)
                 for record in records
-                if (str(_number(record)) == usual or _is_tied(record, torch[0]))
-                and _accepts(record, torch)
+                if (str(_number(record)) == usual or is_tied(record, torch[0]))
+                and accepts(record, torch)
             }
         )
 
@@ -71,7 +70,7 @@ class Listing:
         known = {(version(b.torch), b.variant, b.platform) for b in self.builds}
         gaps: dict[tuple[str, str, str], list[RepoDataRecord]] = defaultdict(list)
         for platform in SUBDIRS:
-            for record in self._records[_conda_name("torch", None), platform]:
+            for record in self._records[conda_name_in(None, "torch"), platform]:
                 number, variant = _number(record), _variant(str(record.build))
                 is_release = number >= self._oldest and not number.is_prerelease
                 if variant and is_release and (number, variant, platform) not in known:
@@ -103,36 +102,15 @@ def against_channel(build: Build, listing: Listing) -> Iterator[Difference]:
 
 
 def pythons_of(records: Records) -> frozenset[str]:
-    return frozenset(_in_depends(r"python(?:_abi)? +(?:>=)?(\d\.\d+)", records))
+    lines = (line for record in records for line in record.depends)
+    matches = (re.match(r"python(?:_abi)? +(?:>=)?(\d\.\d+)", line) for line in lines)
+    return frozenset(found[1] for found in matches if found)
 
 
 def glibc_of(records: Records) -> Version | None:
     """The lowest floor; unknown if a package declares none."""
-    floors = [list(_in_depends(r"__glibc +>=(\d\.\d+)", [record])) for record in records]
-    return min(max(map(version, own)) for own in floors) if all(floors) else None
-
-
-def _in_depends(pattern: str, records: Records) -> Iterator[str]:
-    lines = (line for record in records for line in record.depends)
-    return (found[1] for line in lines if (found := re.match(pattern, line)))
-
-
-def _demands(companion: "RepoDataRecord", torch: "RepoDataRecord") -> list[str]:
-    return [line for line in companion.depends if line.split()[:1] == [torch.name.normalized]]
-
-
-def _accepts(companion: "RepoDataRecord", torch: Records) -> bool:
-    from rattler import MatchSpec
-
-    specs = list(map(MatchSpec, _demands(companion, torch[0])))
-    return any(all(spec.matches(record) for spec in specs) for record in torch)
-
-
-def _is_tied(companion: "RepoDataRecord", torch: "RepoDataRecord") -> bool:
-    """A wide `pytorch >=1.8,<2` says nothing about which torch it was made for."""
-    major, minor = _number(torch).major, _number(torch).minor
-    tie = rf"<{major}\.{minor + 1}\b|(<| |==){major}\.{minor}\b"
-    return any(re.search(tie, line) for line in _demands(companion, torch))
+    floors = list(map(glibc_floor, records))
+    return min(version(str(floor)) for floor in floors) if all(floors) else None
 
 
 def _variant(build_string: str) -> str:
@@ -141,30 +119,5 @@ def _variant(build_string: str) -> str:
     return "cpu" if "cpu" in build_string else ""
 
 
-def _number(record: "RepoDataRecord") -> Version:
+def _number(record: RepoDataRecord) -> Version:
     return version(str(record.version))
-
-
-def _conda_name(name: str, build: Build | None) -> str:
-    own = build.conda.names.get(name) if build and build.conda else None
-    return own or load_conda_names().to_conda(name) or name
-
-
-def _query(
-    place: Place, subdirs: Sequence[str], names: Sequence[str]
-) -> Iterable["RepoDataRecord"]:
-    from rattler import Channel, Gateway
-    from rattler.exceptions import GatewayError
-
-    if not place.url.startswith("file:"):
-        # rattler is patient with a dead host, and terse about a refusal.
-        with http.get(f"{place.url}/noarch/repodata.json", place) as response:
-            if not response.ok:
-                raise UnreachableError(place, f"it has no channel there ({response.status_code})")
-    gateway = Gateway(cache_dir() / "repodata")
-    try:
-        query = gateway.query([Channel(place.url)], subdirs, names, recursive=False)  # type: ignore[arg-type]
-        return [record for records in asyncio.run(query) for record in records]
-    except GatewayError as error:
-        reason = str(error).partition("\n")[0]
-        raise UnreachableError(place, f"its index cannot be read ({reason})") from error
