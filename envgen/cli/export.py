@@ -71,6 +71,8 @@ def command(
       envgen export -t robot --format wheelhouse -o /media/stick/robot
       envgen export --format build-script --jetson nano --jetpack 4.6
     """
+    if kind == WHEELHOUSE and str(output) == "-":
+        raise InputError("A wheelhouse is a folder, and cannot be printed.", "Name one with -o.")
     output = None if output is None or str(output) == "-" else output.expanduser()
     if output and output.is_dir() and kind in FORMATS:
         output /= FORMATS[kind].filename

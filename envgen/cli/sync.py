@@ -11,6 +11,7 @@ import click
 
 from envgen.cli import options
 from envgen.cli.output import Report, progress, reporting, wrapped
+from envgen.errors import InputError
 from envgen.lock.changes import Change
 from envgen.lock.project import open_lock
 from envgen.prose import counted
@@ -76,6 +77,11 @@ def command(
     name = target or choose_target(lock, here, place)
     if not allow_stale:
         refuse_stale(lock, name, manifest)
+    if python and lock.record.target(name).solution.conda:
+        raise InputError(
+            f"--python is for a venv, and {name} is a conda target, which brings its own Python.",
+            "Leave it out. For another version, set the target's `python` and run `envgen lock`.",
+        )
     flags["skip_checks"] |= bool(os.environ.get("ENVGEN_SKIP_CHECKS"))
     how = SyncOptions(python or os.environ.get("PYTHON", ""), **flags)
     done = sync(lock, name, place, here, how, progress, download_meter())

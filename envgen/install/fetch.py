@@ -7,16 +7,15 @@ from pathlib import Path
 
 from envgen.errors import NoFitError, OutsideError
 from envgen.findings import Finding
-from envgen.host.tags import Interpreter, glibc_floor, wheel_tags
+from envgen.host.tags import Interpreter
 from envgen.manifest.model import Target
-from envgen.net.downloads import Meter, Progress, download, intact, sha256_of
+from envgen.net.downloads import Meter, Progress, download, hold_to_md5, intact, sha256_of
 from envgen.net.http import Place
 from envgen.prose import listed
 from envgen.solve.backend import Session
 from envgen.solve.conda import places as channels
 from envgen.solve.pip import places as indexes
 from envgen.solve.solution import CondaPin, File, Pin
-from envgen.versions import version
 
 
 @contextmanager
@@ -42,11 +41,14 @@ class Fetcher:
         )
 
     def package(self, pin: CondaPin) -> Path:
-        return self._get(
+        path = self._get(
             File(pin.filename, pin.sha256),
             lambda: channels.place_of(pin, self.target),
             lambda: channels.file_url(pin, self.target),
         )
+        if pin.md5 and not pin.sha256:  # channels state no more of their old packages
+            hold_to_md5(path, pin.md5, channels.place_of(pin, self.target))
+        return path
 
     def newest_wheel(self, name: str, interpreter: Interpreter) -> Path | None:
         """Of a tool that no lock holds, such as pip. `None` if PyPI's mirror has none."""
@@ -94,22 +96,6 @@ def local_source(pin: Pin, root: Path) -> Path:
         fix = "Bring it to this machine (a git submodule?), or relock without it."
         raise NoFitError([Finding("file-gone", "error", message, fix)])
     return path
-
-
-def best_file(pin: Pin, interpreter: Interpreter) -> File:
-    """As installers choose: compiled before pure, for this very Python, for the newest glibc."""
-
-    def rank(file: File) -> tuple[object, ...]:
-        tags = wheel_tags(file.name)
-        return (
-            interpreter.accepts(file.name),
-            any(tag.platform != "any" for tag in tags),
-            any(tag.abi not in ("none", "abi3") for tag in tags),
-            glibc_floor(file.name) or version("0"),
-            file.name,
-        )
-
-    return max(pin.files, key=rank)
 
 
 def unhashed_among(pins: Iterable[Pin]) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from envgen.errors import NoFitError
 from envgen.findings import Finding
 from envgen.host.tags import Interpreter
 from envgen.install.direct_url import state_origin
-from envgen.install.fetch import Fetcher, best_file, local_source
+from envgen.install.fetch import Fetcher, local_source
 from envgen.install.installers import Installer, pip_environment
 from envgen.install.plan import own_distributions, receipt_for, stamp_of
 from envgen.install.prefix import python_in
@@ -21,6 +21,7 @@ from envgen.install.venv import by_name
 from envgen.lock.install_sh import assemble, compile_step
 from envgen.lock.origins import subdirectory_of
 from envgen.lock.requirements_txt import requirement_line
+from envgen.lock.wheel_choice import best_file
 from envgen.prose import counted
 from envgen.solve.concurrency import in_parallel
 from envgen.solve.solution import Pin, Solution

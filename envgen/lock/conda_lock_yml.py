@@ -8,6 +8,7 @@ import yaml
 from envgen.errors import InputError
 from envgen.lock.explicit import address_of, split_spec, without_login
 from envgen.lock.requirements_txt import headline, steps_of
+from envgen.lock.wheel_choice import best_file
 from envgen.manifest.model import Target
 from envgen.prose import listed
 from envgen.solve.backend import Session
@@ -59,7 +60,7 @@ def _conda_entry(pin: CondaPin, target: Target) -> dict[str, Any]:
 
 
 def _pip_entry(pin: Pin, target: Target, solution: Solution, session: Session) -> dict[str, Any]:
-    file = _best_file(pin, solution.python)
+    file = best_file(pin, target.interpreter(solution.python)) if pin.files else File("")
     is_users_own = pin.url and not pin.source
     url = pin.url if is_users_own else without_login(file_url(pin, file, target, session))
     return {
@@ -71,13 +72,3 @@ def _pip_entry(pin: Pin, target: Target, solution: Solution, session: Session) -
         "hash": {"sha256": file.sha256} if file.sha256 else {},
         **({"source": {"type": "url", "url": url}} if url.startswith("git+") else {}),
     }
-
-
-def _best_file(pin: Pin, python: str) -> File:
-    """The format has room for one. The target accepts each, and a compiled one is the faster."""
-    own = f"cp{python.replace('.', '')}"
-    return max(
-        pin.files,
-        key=lambda file: (not file.name.endswith("-any.whl"), own in file.name, file.name),
-        default=File(""),
-    )

@@ -68,8 +68,20 @@ def download(
             return partial.replace(path)
 
 
+def hold_to_md5(path: Path, md5: str, place: Place) -> None:
+    """For a downloaded file of which no SHA-256 is known. A wrong one is thrown away."""
+    actual = _digest(path, hashlib.md5(usedforsecurity=False))
+    if actual != md5:
+        with writing(path):
+            path.unlink()
+        raise _mismatch(path.name, place, f"MD5 {actual}", md5)
+
+
 def sha256_of(path: Path) -> str:
-    digest = hashlib.sha256()
+    return _digest(path, hashlib.sha256())
+
+
+def _digest(path: Path, digest: "hashlib._Hash") -> str:
     with path.open("rb") as file:
         while chunk := file.read(MEBIBYTE):
             digest.update(chunk)
@@ -91,15 +103,19 @@ def _refuse_wrong_file(partial: Path, name: str, expected: str, actual: str, pla
         raise UnreachableError(place, reason, fix)
     if expected:
         partial.unlink()
-        raise OutsideError(
-            f"{name} from {place.title} has the SHA-256 {actual}, not the expected {expected}.",
-            "The file was replaced or damaged. If you trust the new one, put its hash in the "
-            "matrix or relock it with `envgen lock -P NAME`.",
-            code="hash-mismatch",
-        )
+        raise _mismatch(name, place, f"SHA-256 {actual}", expected)
     if name.endswith(".whl") and not zipfile.is_zipfile(partial):
         partial.unlink()
         raise UnreachableError(place, f"what it serves as {name} is no whole wheel")
+
+
+def _mismatch(name: str, place: Place, actual: str, expected: str) -> OutsideError:
+    return OutsideError(
+        f"{name} from {place.title} has the {actual}, not the expected {expected}.",
+        "The file was replaced or damaged. If you trust the new one, put its hash in the "
+        "matrix or relock it with `envgen lock -P NAME`.",
+        code="hash-mismatch",
+    )
 
 
 def _is_web_page(path: Path) -> bool:

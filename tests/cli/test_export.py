@@ -38,6 +38,7 @@ def test_only_its_own_files_are_overwritten(envgen, project):
     [
         ("-f pylock", "-t: here or orin"),
         ("-f pylock -t orni", "Did you mean `orin`"),
+        ("-f wheelhouse -t here -o -", "is a folder"),
         ("-f poetry", "is not one of"),
         ("-f explicit -t here", "here is a pip target"),
         ("-f pylock -t here --os centos-7", "comes from a lock"),

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from envgen.files import cache_dir
 from envgen.net.channels import public_url
 from tests.support.channel import Channel
 from tests.support.installing import installed, locked, site
@@ -55,6 +56,26 @@ def test_a_replaced_package_stops_it_before_anything_changes(envgen, forge):
     forge.server.files["/conda-forge/linux-64/tool-1.0-0.tar.bz2"] += b"more"
     assert envgen("sync", "--json").codes == ["hash-mismatch"]
     assert snapshot(".venv") == before
+
+
+def test_a_package_with_only_an_md5_is_held_to_that(envgen, forge):
+    filename = "tool-1.0-0.tar.bz2"
+    del forge.records["linux-64"][filename]["sha256"]
+    forge.publish("linux-64")
+    locked(envgen, [], CONDA, 'conda = ["tool"]')
+    served = forge.server.files[path := f"/conda-forge/linux-64/{filename}"]
+    forge.server.files[path] += b"more"
+    for command in (["sync"], ["export", "-f", "wheelhouse"]):
+        assert envgen(*command, "--json").codes == ["hash-mismatch"]
+    assert not list(cache_dir().rglob(filename))
+    forge.server.files[path] = served
+    assert changed(envgen)["tool"] == "1.0"
+
+
+def test_a_python_that_would_go_unused_is_refused(envgen, forge):
+    locked(envgen, [], CONDA)
+    result = envgen("sync", "--python", "python3")
+    assert (result.code, "brings its own Python" in result.text) == (2, True)
 
 
 @pytest.mark.system

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from envgen.errors import NoFitError
-from envgen.install.fetch import Fetcher, best_file
+from envgen.install.fetch import Fetcher
+from envgen.lock.wheel_choice import best_file
 from envgen.solve.backend import Session
 from envgen.solve.solution import File, Pin
 from tests.support.installing import target
