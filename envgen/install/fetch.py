@@ -72,7 +72,7 @@ class Fetcher:
                 return found
             if self.session.offline:
                 why = "is not in the cache" if file.sha256 else "has no hash to find it by"
-                fix = "Run once without --offline, or use `envgen export --format wheelhouse`."
+                fix = "Run once without --offline. A machine with no network needs a wheelhouse."
                 raise OutsideError(f"{file.name} {why}.", fix, code="index-unreachable")
             address = url()
             with self.meter(file.name) as progress:

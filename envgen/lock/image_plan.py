@@ -18,6 +18,7 @@ from envgen.matrix.model import Library
 from envgen.net.channels import ALL_CHANNELS
 from envgen.net.mirrors import variable
 from envgen.prose import listed
+from envgen.solve.conda.places import source_of_channel
 from envgen.solve.solution import Solution
 
 PROJECT = "/opt/project"
@@ -58,12 +59,14 @@ def plan_image(target: Target, solution: Solution, base_image: str = "") -> Imag
     system = target.matrix.catalog.systems.get(base.os)
     from_apt = not (solution.conda or base.pythons) and system and system.python == solution.python
     from_conda = not (solution.conda or base.pythons or from_apt)
-    python = f"{_PYTHON}/bin/python" if from_conda else "/usr/bin/python3" if from_apt else "python"
     libraries = _libraries(target, solution, base)
     from_pip = [name for library in libraries if library.apt_note for name in library.pip]
     from_pip += [name for library in libraries if not library.apt for name in library.pip]
     apt = {name for library in libraries if not library.apt_note for name in library.apt}
-    apt |= {"python3", "python3-pip", "python3-venv"} if from_apt else set()
+    # Libraries are installed before a conda environment, and so cannot use its pip.
+    use_apt = from_apt or (solution.conda and from_pip and not base.pythons)
+    python = "/usr/bin/python3" if use_apt else f"{_PYTHON}/bin/python" if from_conda else "python"
+    apt |= {"python3", "python3-pip", "python3-venv"} if use_apt else set()
     apt |= _build_tools(solution, headers=bool(from_apt))
     steps = [
         _apt_step(_for_cuda(sorted({"ca-certificates", *apt}), solution)),
@@ -84,7 +87,7 @@ def plan_image(target: Target, solution: Solution, base_image: str = "") -> Imag
         copied=(f"locks/{target.name}", *_local_paths(solution)),
         install_step=(f"PIP_NO_CACHE_DIR=1 {named}{script}", *cleaning),
         activation=f"{PREFIX}/{ACTIVATE}" if must_activate else "",
-        mirrors=_mirrors(solution),
+        mirrors=_mirrors(target, solution),
         secrets=tuple(sorted({name for pin in solution.pins for name in variables_in(pin)})),
         device=_device(target, solution),
         findings=tuple(_remarks(target, solution, base)),
@@ -155,8 +158,9 @@ def _local_paths(solution: Solution) -> list[str]:
     return paths
 
 
-def _mirrors(solution: Solution) -> tuple[str, ...]:
+def _mirrors(target: Target, solution: Solution) -> tuple[str, ...]:
     sources = {"pypi", *(pin.source for pin in solution.pins if pin.source)}
+    sources |= {source_of_channel(channel, target.matrix) for channel in solution.channels}
     return tuple(sorted(map(variable, sources | {ALL_CHANNELS} if solution.conda else sources)))
 
 

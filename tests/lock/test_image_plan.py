@@ -65,6 +65,17 @@ def test_the_image_gets_what_the_wheels_load_and_the_base_lacks():
     assert "nvidia-jetpack" not in text
 
 
+def test_a_conda_image_has_a_pip_for_libraries_and_each_channels_mirror():
+    torch = Torch("2.11.0", "cu126", "jetson-ai-lab", libraries=("libcudss.so.0",))
+    python = CondaPin("python", "3.10.0", "0", "conda-forge", "linux-aarch64", "p.conda", "", "")
+    solution = Solution("3.10", torch, conda=(python,), channels=("conda-forge",))
+    plan = plan_image(target(**ORIN), solution)
+    before, _, after = commands(plan).partition("/usr/bin/python3 -m pip install")
+    assert "python3-pip" in before
+    assert "nvidia-cudss" in after
+    assert {"ENVGEN_MIRROR_CONDA", "ENVGEN_MIRROR_CONDA_FORGE"} <= set(plan.mirrors)
+
+
 def test_a_python_that_the_base_lacks_comes_from_conda_forge():
     plan = plan_image(target(jetson="nano", jetpack="4.6"), Solution("3.8"))
     assert plan.needs_micromamba
