@@ -98,7 +98,10 @@ def local_source(pin: Pin, root: Path) -> Path:
     return path
 
 
-def unhashed_among(pins: Iterable[Pin]) -> Iterator[Finding]:
+def unhashed_among(pins: Iterable[Pin], conda: Iterable[CondaPin]) -> Iterator[Finding]:
     if names := [pin.name for pin in pins if pin.files and not pin.is_hashed]:
         message = f"The lock has no hash to check {listed(names)} against."
         yield Finding("unhashed-wheel", "warning", message, "Run `envgen lock --fetch-hashes`.")
+    if names := [pin.name for pin in conda if not (pin.sha256 or pin.md5)]:
+        message = f"The channel states no hash to check {listed(names)} against."
+        yield Finding("unhashed-wheel", "warning", message, "Have its keepers index it again.")

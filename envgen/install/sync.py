@@ -80,7 +80,7 @@ def sync(
     changes = tuple(run.changes(plan, conda_plan))
     findings = [
         *(replace(each, severity="warning") for each in against),
-        *unhashed_among(plan.install),
+        *unhashed_among(plan.install, conda_plan.install),
     ]
     if not options.dry_run:
         run.apply(plan, conda_plan, base)

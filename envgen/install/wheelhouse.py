@@ -51,7 +51,7 @@ class _Packing:
         self.solution, self.fetcher, self.scratch = solution, fetcher, scratch
         self.files: dict[str, Path] = {}  # by their path in the wheelhouse
         self.hashes: dict[str, str] = {}
-        self.findings: list[Finding] = list(unhashed_among(solution.pins))
+        self.findings: list[Finding] = list(unhashed_among(solution.pins, solution.conda))
 
     def gather(self) -> None:
         target, pins = self.fetcher.target, self.solution.pins

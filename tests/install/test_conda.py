@@ -72,6 +72,15 @@ def test_a_package_with_only_an_md5_is_held_to_that(envgen, forge):
     assert changed(envgen)["tool"] == "1.0"
 
 
+def test_a_package_with_no_hash_is_installed_with_a_warning(envgen, forge):
+    record = forge.records["linux-64"]["tool-1.0-0.tar.bz2"]
+    del record["sha256"], record["md5"]
+    forge.publish("linux-64")
+    locked(envgen, [], CONDA, 'conda = ["tool"]')
+    result = envgen("sync", "--json")
+    assert (result.code, "unhashed-wheel" in result.codes) == (0, True)
+
+
 def test_a_python_that_would_go_unused_is_refused(envgen, forge):
     locked(envgen, [], CONDA)
     result = envgen("sync", "--python", "python3")
