@@ -1,12 +1,8 @@
-"""One conda target, against conda-lock with micromamba.
-
-Run it alone with: python -m benchmarks.conda_target
-"""
+"""One conda target, against conda-lock with micromamba."""
 
 import json
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from benchmarks.timing import ENVGEN, Cost, Row, cost, in_turn
@@ -52,14 +48,3 @@ def one_target(folder: Path, rounds: int = 5) -> list[Row]:
     envgen, conda_lock = in_turn(ours, theirs, rounds=rounds)
     against = "conda-lock with micromamba"
     return [Row("One conda target", against, envgen.seconds, conda_lock.seconds, AT_MOST)]
-
-
-def measure() -> Row:
-    with tempfile.TemporaryDirectory(prefix="envgen-") as scratch:
-        return one_target(Path(scratch))[0]
-
-
-if __name__ == "__main__":
-    row = measure()
-    print(f"envgen {row.ours:.2f} s, conda-lock {row.theirs:.2f} s: ratio {row.ratio:.2f}")
-    sys.exit(not row.holds)

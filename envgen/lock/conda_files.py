@@ -102,7 +102,7 @@ def _install_script(target: Target, solution: Solution) -> str:
         "activate",
         *install_sh.pip_steps(solution),
         *install_sh.torch_test(solution),
-        'say "Ready. Activate it with: ${conda##*/} activate $prefix"',
+        'say "Ready. Activate it with: ${conda##*/} activate $(quoted "$prefix")"',
     ]
     parts = ["machine.sh", "conda.sh", "pip.sh"]
     script = install_sh.assemble(target, solution, own, parts, steps)

@@ -29,6 +29,7 @@ _WITHOUT_CARRIAGE_RETURNS = """\
 [ "${lf:-}" = "$0" ] || ! grep -q "$(printf '\\r')" "$0" || \
 lf=$0 exec sh -c "$(tr -d '\\r' <"$0")" "$0" "$@" # after a checkout with CRLF
 """
+READY = 'say "Ready. Activate it with: . $(quoted "${python%/*}/activate")"'
 _START = """\
 here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
 prefix=${1:-.venv}
@@ -48,7 +49,7 @@ def install_script(target: Target, solution: Solution) -> str:
         "check_machine",
         *in_venv(target, pip_steps(solution)),
         *torch_test(solution),
-        'say "Ready. Activate it with: . ${python%/*}/activate"',
+        READY,
     ]
     parts = ["machine.sh", "venv.sh", "pip.sh"]
     return assemble(target, solution, venv_variables(solution), parts, steps)

@@ -8,7 +8,14 @@ from dataclasses import dataclass
 from envgen.lock.conda_additions import additions
 from envgen.lock.conda_files import cuda_override
 from envgen.lock.explicit import in_linking_order
-from envgen.lock.install_sh import assemble, compile_step, in_venv, torch_test, venv_variables
+from envgen.lock.install_sh import (
+    READY,
+    assemble,
+    compile_step,
+    in_venv,
+    torch_test,
+    venv_variables,
+)
 from envgen.manifest.model import Target
 from envgen.solve.solution import Pin, Solution
 
@@ -55,13 +62,12 @@ def wheelhouse_script(target: Target, solution: Solution, contents: Contents) ->
             ["conda.sh", "wheelhouse-conda.sh"],
             _conda_steps(target, solution) + installing,
         )
-        activation = "conda activate $prefix, or put ${python%/*} first on PATH"
+        ready = 'say "Ready. Activate it with conda, or put $(quoted "${python%/*}") first on PATH"'
     else:
         variables |= venv_variables(solution)
         parts, steps = ["venv.sh"], in_venv(target, installing)
-        activation = ". ${python%/*}/activate"
-    steps = ["check_machine", "check_files", *steps, *torch_test(solution)]
-    steps.append(f'say "Ready. Activate it with: {activation}"')
+        ready = READY
+    steps = ["check_machine", "check_files", *steps, *torch_test(solution), ready]
     parts = ["machine.sh", *parts, "pip.sh", "wheelhouse.sh"]
     return assemble(target, solution, variables, parts, steps)
 

@@ -1,23 +1,22 @@
 """Solving one target: going down its ranked builds until the other requirements accept one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
 from envgen.errors import EnvgenError, NoFitError, OutsideError
 from envgen.findings import Finding
-from envgen.host.tags import ASSUMED_GLIBC
 from envgen.manifest.model import Target
 from envgen.matrix.advice import explain_no_fit
-from envgen.matrix.fit import lowest_driver
 from envgen.matrix.model import FAMILY, Build
-from envgen.matrix.pick import notes_on, why_not_newer
+from envgen.matrix.pick import why_not_newer
 from envgen.matrix.select import pythons_for, rank, tier
 from envgen.matrix.wish import Wish
 from envgen.solve.backend import Attempt, Backend, Bounds, ConflictError, Earlier
-from envgen.solve.solution import Solution, Torch
-from envgen.versions import python_key, release_of, version
+from envgen.solve.solution import Solution
+from envgen.solve.summary import summarized
+from envgen.versions import python_key, release_of
 
 PYTHONS_TRIED = 4  # where the Python is open, and the newest would have to compile something
 _NOT_THERE = "is not on the index for this machine"
@@ -129,19 +128,19 @@ class TargetSolver:
         return self._error(conflict, tried, others)
 
     def finished(self, release: Version | None, solution: Solution) -> Solution:
-        """With the build that was taken, and all there is to say about it."""
-        build, host = self._choices[release].build, self.target.host
-        findings = [*solution.findings, *self._feature_notes(build, solution)]
-        if build is None:
-            findings += host.assumptions
-        else:
-            notes = notes_on(build, self.target.matrix, host, self.wish)
-            findings += [replace(n, fix="") if n.code == "builds-from-source" else n for n in notes]
-        if host.system == "linux" and not host.glibc:
-            message = f"glibc {ASSUMED_GLIBC} is assumed in choosing packages."
-            findings.append(Finding("fact-assumed", "warning", message, "State `os` or `glibc`."))
-        torch = self._torch(build, solution) if build else None
-        return replace(solution, torch=torch, findings=tuple(findings))
+        build = self._choices[release].build
+        why = self._why_not_newer(release) if release else ""
+        return summarized(solution, build, self.target, self.wish, why)
+
+    def ruled_out(self, release: Version) -> str:
+        """Why a release that fits the machine cannot be had; empty if it may."""
+        conflict = self._conflicts.get(release)
+        if conflict and _weight(conflict) < len(_ABSENCES):
+            return f"{release} {_NOT_THERE}"
+        if conflict and conflict.finding.code == "glibc-too-old":
+            return f"{release} depends on packages that need a newer glibc"
+        is_open = not conflict and self.standing(release)[1]
+        return "" if is_open else f"other requirements rule out {release}"
 
     def _settles(self, release: Version) -> bool:
         try:
@@ -252,46 +251,18 @@ class TargetSolver:
         fix = found.fix or "Loosen or remove one of the requirements named, for this target."
         return NoFitError([Finding(found.code, "error", message, fix)])
 
-    def _feature_notes(self, build: Build | None, solution: Solution) -> Iterator[Finding]:
-        versions = solution.versions()
-        for cap in self.target.matrix.caps_for(self.target.host, build):
-            locked = versions.get(cap.requirement.name)
-            if cap.feature and locked and version(locked) not in cap.requirement.specifier:
-                message = f"{cap.feature} needs {cap.requirement}, since {cap.reason}."
-                fix = f'If you use it, add "{cap.requirement}" to `constraints`.'
-                yield Finding("feature-capped", "note", message, fix)
-
-    def _torch(self, build: Build, solution: Solution) -> Torch:
-        matrix, host = self.target.matrix, self.target.host
-        compiled = [(n, p) for n, p in build.packages.items() if p.tag and n in self.wish.names]
-        headers = [each for n, p in compiled for each in p.source.repositories[n].libraries]
-        driver = None if host.jetpack else lowest_driver(build.cuda, host.system, matrix.catalog)
-        return Torch(
-            version=solution.versions().get("torch", build.torch),
-            variant=build.variant,
-            source=build.source.name,
-            glibc=str(build.glibc or ""),
-            glibc_below=str(build.glibc_below or ""),
-            driver=str(driver or ""),
-            sm=tuple(map(str, build.kernels.sm)),
-            libraries=(*build.libraries, *headers),
-            why_not_newer=why_not_newer(build.release, matrix, host, self.wish)
-            or self._held_back(build.release),
-        )
-
-    def _held_back(self, release: Version) -> str:
-        """Why a newer build that fits the machine was not taken; empty if it was for parity."""
-        newer = [r for r in dict.fromkeys(b.release for b in self._builds) if r > release]
-        open_to_it = [r for r in newer if r not in self._conflicts and self.standing(r)[1]]
-        if open_to_it:
-            # A relock stops at the locked release, so it does not see again what is absent.
-            locked = self.earlier.solution and self.earlier.solution.torch
-            known = locked.why_not_newer if locked and locked.release == release else ""
-            return known if known.endswith(_NOT_THERE) else ""
-        absent = [r for r in newer if r in self._conflicts]
-        if absent and all(_weight(self._conflicts[r]) < len(_ABSENCES) for r in absent):
-            return f"{min(absent)} {_NOT_THERE}"
-        return f"other requirements rule out {min(newer)}"
+    def _why_not_newer(self, release: Version) -> str:
+        """Empty if it was for parity, or because the earlier lock had this one."""
+        if by_matrix := why_not_newer(release, self.target.matrix, self.target.host, self.wish):
+            return by_matrix
+        newer = sorted({build.release for build in self._builds if build.release > release})
+        reasons = list(map(self.ruled_out, newer))
+        if all(reasons):
+            return min(reasons, key=lambda reason: reason.endswith(_NOT_THERE))
+        # A relock stops at the locked release, so it does not see again what is absent.
+        locked = self.earlier.solution and self.earlier.solution.torch
+        known = locked.why_not_newer if locked and locked.release == release else ""
+        return known if known.endswith((_NOT_THERE, "newer glibc")) else ""
 
 
 def _weight(conflict: ConflictError) -> int:

@@ -64,6 +64,7 @@ check_prerequisites() {
 say() { printf '%s\n' "$@" >&2; }
 stop() { say "error: $1"; shift; [ $# -eq 0 ] || printf '  %s\n' "$@" >&2; exit 1; }
 have() { command -v "$1" >/dev/null 2>&1; }
+quoted() { case $1 in *[!A-Za-z0-9_./:-]*) printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")" ;; *) printf %s "$1" ;; esac; }
 
 misfit() {
     [ -n "${ENVGEN_SKIP_CHECKS:-}" ] || stop "$@" "To install all the same, set ENVGEN_SKIP_CHECKS=1."
@@ -387,4 +388,4 @@ prepare_pip
 install_file requirements.txt --require-hashes
 see_system_packages true
 try_torch torchvision
-say "Ready. Activate it with: . ${python%/*}/activate"
+say "Ready. Activate it with: . $(quoted "${python%/*}/activate")"

@@ -88,12 +88,13 @@ def vendor(envgen, pypi, server, monkeypatch):
 
 
 def test_a_desktop_without_and_then_with_its_gpu(desktop):
-    result = install("here", "my env")
+    result = install("here", "my own's")
     assert result.returncode == 0, result.stderr
     assert "No GPU is visible" in result.stderr
+    assert run("sh", "-ec", result.stderr.rpartition("with: ")[2]).returncode == 0
     assert "ran matmul and nms on cpu" in result.stdout
     gpu()
-    assert "ran matmul and nms on cuda" in install("here", "my env").stdout
+    assert "ran matmul and nms on cuda" in install("here", "my own's").stdout
 
 
 @pytest.mark.parametrize(

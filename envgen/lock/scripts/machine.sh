@@ -3,6 +3,7 @@
 say() { printf '%s\n' "$@" >&2; }
 stop() { say "error: $1"; shift; [ $# -eq 0 ] || printf '  %s\n' "$@" >&2; exit 1; }
 have() { command -v "$1" >/dev/null 2>&1; }
+quoted() { case $1 in *[!A-Za-z0-9_./:-]*) printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")" ;; *) printf %s "$1" ;; esac; }
 
 misfit() {
     [ -n "${ENVGEN_SKIP_CHECKS:-}" ] || stop "$@" "To install all the same, set ENVGEN_SKIP_CHECKS=1."

@@ -133,11 +133,8 @@ def why_not_release(member: Member, release: Version) -> str:
         return f"{target.name} was not relocked"
     ranking = rank(target.matrix, target.host, member.wish)
     if any(build.release == release for build in ranking.builds):
-        if release in member.releases() and member.standing(release)[1]:
-            return (
-                f"{target.name} could run torch {release}, but keeps to its own best or its group"
-            )
-        return f"{target.name}'s requirements rule out torch {release}"
+        reason = member.ruled_out(release) or f"torch {release} would run, but suits it less"
+        return f"for {target.name}, {reason}"
     rejected = [rejection for rejection in ranking.rejected if rejection.build.release == release]
     if not rejected:
         return f"torch {release} has no build for {target.name}"

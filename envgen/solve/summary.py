@@ -1,0 +1,65 @@
+"""Completing a solution with the build that was taken, and all there is to say about it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from envgen.findings import Finding
+from envgen.host.tags import ASSUMED_GLIBC
+from envgen.manifest.model import Target
+from envgen.matrix.fit import lowest_driver
+from envgen.matrix.model import Build
+from envgen.matrix.pick import notes_on
+from envgen.matrix.wish import Wish
+from envgen.solve.solution import Solution, Torch
+from envgen.versions import version
+
+_PROVED_BY_LOCKING = ("exists", "python")
+
+
+def summarized(
+    solution: Solution, build: Build | None, target: Target, wish: Wish, why_not_newer: str
+) -> Solution:
+    host = target.host
+    findings = [*solution.findings, *_feature_notes(solution, build, target)]
+    findings += _build_notes(build, target, wish) if build else host.assumptions
+    if host.system == "linux" and not host.glibc:
+        message = f"glibc {ASSUMED_GLIBC} is assumed in choosing packages."
+        findings.append(Finding("fact-assumed", "warning", message, "State `os` or `glibc`."))
+    torch = _torch(solution, build, target, wish, why_not_newer) if build else None
+    return replace(solution, torch=torch, findings=tuple(findings))
+
+
+def _build_notes(build: Build, target: Target, wish: Wish) -> Iterator[Finding]:
+    unproved = tuple(fact for fact in build.inferred if fact not in _PROVED_BY_LOCKING)
+    proved = build if build.source.kind == "files" else replace(build, inferred=unproved)
+    for note in notes_on(proved, target.matrix, target.host, wish):
+        # Its advice is to lock.
+        yield replace(note, fix="") if note.code == "builds-from-source" else note
+
+
+def _feature_notes(solution: Solution, build: Build | None, target: Target) -> Iterator[Finding]:
+    versions = solution.versions()
+    for cap in target.matrix.caps_for(target.host, build):
+        locked = versions.get(cap.requirement.name)
+        if cap.feature and locked and version(locked) not in cap.requirement.specifier:
+            message = f"{cap.feature} needs {cap.requirement}, since {cap.reason}."
+            fix = f'If you use it, add "{cap.requirement}" to `constraints`.'
+            yield Finding("feature-capped", "note", message, fix)
+
+
+def _torch(solution: Solution, build: Build, target: Target, wish: Wish, why: str) -> Torch:
+    host, catalog = target.host, target.matrix.catalog
+    compiled = [(n, p) for n, p in build.packages.items() if p.tag and n in wish.names]
+    headers = [each for n, p in compiled for each in p.source.repositories[n].libraries]
+    driver = None if host.jetpack else lowest_driver(build.cuda, host.system, catalog)
+    return Torch(
+        version=solution.versions().get("torch", build.torch),
+        variant=build.variant,
+        source=build.source.name,
+        glibc=str(build.glibc or ""),
+        glibc_below=str(build.glibc_below or ""),
+        driver=str(driver or ""),
+        sm=tuple(map(str, build.kernels.sm)),
+        libraries=(*build.libraries, *headers),
+        why_not_newer=why,
+    )
