@@ -114,6 +114,10 @@ def many_targets(scratch: Path) -> Iterator[Row]:
     few, many = (project(scratch, VISION, *targets) for targets in (kinds, copies))
     ours, theirs = in_turn(partial(fresh_lock, many), partial(fresh_lock, few), rounds=3)
     yield Row("200 targets of 5 kinds", "those 5 targets", ours.seconds, theirs.seconds, 2)
+    ours, theirs = in_turn(
+        *(partial(fresh_lock, each, "--offline") for each in (many, few)), rounds=5
+    )
+    yield Row("The same with `--offline`", "those 5 targets", ours.seconds, theirs.seconds, 2)
 
 
 def many_packages(scratch: Path) -> Iterator[Row]:
