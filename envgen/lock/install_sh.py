@@ -68,6 +68,8 @@ def in_venv(target: Target, steps: Sequence[str]) -> list[str]:
 
 @cache
 def _fingerprint(pin: Pin) -> str:
+    if pin.tag:
+        return "stamped"  # with the torch that it was compiled for, by `sync` too
     origin = (pin.version, pin.url, pin.index, pin.tag, pin.path, *(f.sha256 for f in pin.files))
     return digest(" ".join(origin).encode())[:12]
 

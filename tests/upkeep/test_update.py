@@ -4,7 +4,7 @@ import pytest
 import tomlkit
 
 from envgen.files import matrices_dir
-from envgen.matrix.load import load_matrix
+from envgen.matrix.load import load_matrix, shipped_files
 from envgen.upkeep.edit import Destination
 from envgen.versions import version
 from tests.support.channel import Channel
@@ -164,7 +164,7 @@ def test_a_vendor_cannot_be_listed(envgen):
 
 
 def remove_release(folder, torch):
-    for path in folder.glob("*.toml"):
+    for path in (folder / shipped.name for shipped in shipped_files()):
         document = tomlkit.parse(path.read_text(encoding="utf-8"))
         if path.name == "releases.toml":
             del document["releases"][torch]

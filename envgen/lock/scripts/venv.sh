@@ -53,12 +53,17 @@ see_system_packages() {
 
 # pip leaves a package alone if its version matches, though it be another build or commit. So
 # whatever the last run installed otherwise than $pins says, or did not install, goes first.
+# Those that are "stamped" see to that themselves.
 remove_outdated() {
+    printf '%s\n' "$pins" | sed '/^$/d' >"$scratch/pins"
     [ -n "$is_new" ] || {
         touch "$prefix/.envgen-pins"
         # shellcheck disable=SC2046 # a list of names
-        set -- $(printf '%s\n' "$pins" | sort - "$prefix/.envgen-pins" | uniq -u | awk 'NF && $1 != "pip" { print $1 }' | uniq)
+        set -- $(cd "$scratch" && awk '
+            { sides[$0] += FILENAME == "pins" ? 1 : 2 }
+            END { for (pin in sides) if (sides[pin] == 2 || (sides[pin] == 1 && pin !~ / stamped$/)) print pin }
+        ' pins "$prefix/.envgen-pins" | cut -d ' ' -f 1 | sort -u | sed '/^pip$/d')
         [ $# -eq 0 ] || pip uninstall --yes -qq "$@"
     }
-    printf '%s\n' "$pins" >"$prefix/.envgen-pins"
+    cat "$scratch/pins" >"$prefix/.envgen-pins"
 }
