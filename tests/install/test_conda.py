@@ -115,5 +115,6 @@ def test_real_packages_through_a_change_of_python_as_micromamba_sees_them(envgen
 
 def test_provided_packages_are_looked_for_in_the_system(envgen, forge):
     locked(envgen, [], CONDA, 'provided = ["tensorrt"]')
-    changed(envgen)
+    # The exit code is the verdict on whatever this machine's own folders hold.
+    assert envgen("sync", "--json").json["created"]
     assert "dist-packages" in (site() / "envgen-provided.pth").read_text()
