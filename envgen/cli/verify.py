@@ -1,5 +1,6 @@
 """`envgen verify`."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,16 +10,9 @@ from envgen.cli import options
 from envgen.cli.output import Report, progress, reporting, table
 from envgen.cli.progress_bar import download_meter
 from envgen.diagnose.locked import Verification, verify
-from envgen.errors import EnvgenError, OutsideError
 from envgen.findings import Finding, has_error
 from envgen.lock.check import Staleness, staleness
 from envgen.lock.project import Lock, manifest_for, open_lock
-
-
-class _UnansweredError(EnvgenError):
-    """Nothing is known to be wrong, but a source did not answer."""
-
-    exit_code = OutsideError.exit_code
 
 
 @click.command("verify")
@@ -54,8 +48,6 @@ def command(
     results = list(verify(lock, names, deep=deep, has=has, progress=progress, meter=meter))
     findings = [finding.about(each.target) for each in results for finding in each.findings]
     findings += outdated
-    if {f.code for f in findings if f.severity == "error"} == {"index-unreachable"}:
-        raise _UnansweredError(findings)
     rows = [(each.target, f"{each.served} of {each.locked}", _verdict(each)) for each in results]
     data = {
         each.target: {"files": each.locked, "served": each.served, "examined": each.examined}
@@ -63,7 +55,13 @@ def command(
     }
     warned = any(finding.severity == "warning" for finding in findings)
     text = table(("Target", "Files served", "Verdict"), rows)
-    return Report(text, {"targets": data}, findings, failed=strict and warned)
+    return Report(
+        text,
+        {"targets": data},
+        findings,
+        failed=strict and warned,
+        unanswered=_is_unanswered(findings),
+    )
 
 
 def _outdated(lock: Lock, names: tuple[str, ...], manifest: Path | None) -> list[Finding]:
@@ -73,7 +71,14 @@ def _outdated(lock: Lock, names: tuple[str, ...], manifest: Path | None) -> list
     return [replace(finding, severity="warning") for finding in Staleness(pins, {}).findings()]
 
 
+def _is_unanswered(findings: Iterable[Finding]) -> bool:
+    """Nothing is known to be wrong, but a source did not answer."""
+    return {f.code for f in findings if f.severity == "error"} == {"index-unreachable"}
+
+
 def _verdict(result: Verification) -> str:
+    if _is_unanswered(result.findings):
+        return "unknown: a source did not answer"
     if has_error(result.findings):
         return "will not work" if result.examined else "cannot be installed"
     return "no problem found" if result.examined else "served; --deep examines the contents"

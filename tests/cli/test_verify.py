@@ -103,6 +103,13 @@ def test_what_becomes_of_a_file(envgen, pypi, lock, change, code, status):
     assert (result.codes, result.code) == ([code], status)
 
 
+def test_a_silent_source_is_no_verdict(envgen, pypi, lock):
+    pypi.add("tool", "1.0")
+    lock(["tool"], CLUSTER)
+    pypi.server.fault = lambda handler: handler.answer(501)
+    assert "cluster 0 of 1 unknown: a source did not answer" in envgen("verify").text
+
+
 def test_a_wheel_whose_tag_lies(envgen, pypi, lock):
     add_compiled(pypi, "liar", "libc.so.6@GLIBC_2.27", "libstdc++.so.6@CXXABI_1.3.9")
     lock(["liar"], CLUSTER, '[targets.desktop]\nos = "debian-12"')
