@@ -192,12 +192,20 @@ def companion_mismatch(
             f"Install torch and {companion} together, from one index; `envgen pick torch "
             f"{companion}` names a pair."
         )
-    source = matrix.sources["pytorch"]
-    index = f" --index-url {source.urls[0]}/{variant}" if variant else ""
+    index = f" --index-url {index_of(matrix, companion, number, variant)}" if variant else ""
     return (
         f"Install the {companion} that was made for torch {torch}:\n"
         f"  {pip} --force-reinstall --no-deps {companion}=={number}{index}"
     )
+
+
+def index_of(matrix: Matrix, name: str, number: str, variant: str) -> str:
+    """The folder of PyTorch's index for a package: the variant's, unless the matrix has another."""
+    for build in matrix.builds_on("linux-x86_64", ["pytorch"]):
+        package = build.packages.get(name)
+        if build.variant == variant and package and package.version.partition("+")[0] == number:
+            return build.index_url
+    return f"{matrix.sources['pytorch'].urls[0]}/{variant}"
 
 
 def numpy_abi(packages: Sequence[str] = (), pip: str = PIP) -> str:

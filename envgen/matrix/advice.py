@@ -84,7 +84,7 @@ def _blocking_fact(ranking: Ranking, host: Host, wish: Wish) -> tuple[str, str]:
         return "no-build", f"The matrix has no {wish.installer} build for {host.platform}."
     nearest = min(ranking.rejected, key=lambda rejection: rejection.distance)
     if not nearest.unwanted and nearest.unusable[0].fact == "jetpack":
-        return "no-build", f"None that is asked for is known to run on {host.jetpack}."
+        return "no-build", f"None that the requirements allow is known to run on {host.jetpack}."
     reasons = listed(obstacle.message for obstacle in nearest.obstacles)
     code = "no-build" if nearest.unwanted else nearest.unusable[0].code
     return code, f"The nearest build, {nearest.build}, {reasons}."

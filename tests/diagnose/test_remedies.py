@@ -45,3 +45,13 @@ def test_the_first_gcc_that_has_the_versions(versions, gcc):
 )
 def test_advice_without_knowing_torchs_cuda(soname, said):
     assert said in remedies.library_missing(soname, load_matrix().supplier(soname))
+
+
+@pytest.mark.parametrize(
+    ("torch", "pin", "folder"),
+    [("1.8.1", "0.9.1", "cu111"), ("1.8.2", "0.9.2", "lts/1.8/cu111")],
+)
+def test_a_companion_comes_from_the_folder_that_has_it(torch, pin, folder):
+    fix = remedies.companion_mismatch(load_matrix(), "torchvision", torch, "cu111")
+    assert f"torchvision=={pin} " in fix
+    assert fix.endswith(f"/whl/{folder}")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
+from envgen.diagnose import remedies
 from envgen.diagnose.text.machine import builds_for_jetpack, host_of, index_builds, with_glibc
 from envgen.diagnose.text.scene import Scene, numbers
 from envgen.errors import NoFitError
@@ -160,7 +161,8 @@ def release_glibc(scene: Scene) -> object:
 
 
 def index_url(scene: Scene) -> str:
-    return f"{scene.matrix.sources['pytorch'].urls[0]}/{scene['variant']}" * bool(scene["variant"])
+    name, variant = scene["package"].lower(), scene["variant"]
+    return variant and remedies.index_of(scene.matrix, name, scene["release"], variant)
 
 
 def wheel_is_cpu_only(scene: Scene) -> bool:
