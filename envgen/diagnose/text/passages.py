@@ -22,6 +22,7 @@ _QUOTES = re.compile("[\"'`\u00b4\u2018\u2019\u201c\u201d\u200b\ufeff]")
 _UNPRINTED = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2500-\u257f]")
 _FRESH_LINE = re.compile(
     r"\s\s|\[|>>>|\$ |Traceback|During |(?i:error|warning|hint|note)\b|[A-Za-z.]+Error:"
+    r"|collect2:|clang:"
 )
 
 
