@@ -17,6 +17,7 @@ from envgen.solve.pip.engine import Engine, Problem
 from envgen.solve.pip.local_pages import page_of, stand_in_page
 from envgen.solve.pip.supply import Offer, Supply
 from envgen.solve.solution import Pin, Solution
+from envgen.versions import version
 
 STAND_IN = "stand-in"
 _PINNED = r"(torch(?:vision|audio)?==\S+)"
@@ -37,6 +38,7 @@ class _Lessons:
 
     wheels_only: set[str] = field(default_factory=set)
     compiled_anyway: set[str] = field(default_factory=set)
+    had_final_release: set[str] = field(default_factory=set)  # of `wheels_only`, before it
     capped_python: set[str] = field(default_factory=set)
     from_torch_index: set[str] = field(default_factory=set)
 
@@ -52,6 +54,8 @@ class PipBackend:
         lessons = self.lessons.setdefault(attempt.python, _Lessons())
         pins = self._resolve(attempt, beside)
         while lacking := self._lacking_wheels(pins, attempt):
+            finals = (n for n, pin in lacking.items() if not version(pin.version).is_prerelease)
+            lessons.had_final_release.update(finals)
             try:
                 lessons.wheels_only |= lacking.keys()
                 pins = self._resolve(attempt, beside)
@@ -172,6 +176,8 @@ class PipBackend:
             files = self.supply.usable(self.availability.page(name), interpreter)
             if name in lessons.wheels_only:
                 files = [file for file in files if wheel_tags(file.filename)]
+                if name in lessons.had_final_release:  # left with only those, uv would take one
+                    files = [file for file in files if not file.version.is_prerelease]
             page = page_of(name, files)
             offers[name] = replace(offers.get(name, Offer(page)), page=page, files=files)
         for name, numbers in attempt.stand_ins.items():

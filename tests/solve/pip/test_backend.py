@@ -70,6 +70,17 @@ def test_where_no_wheel_will_do_only_that_package_is_compiled(envgen, pypi):
     assert versions("cluster") == {"free": "1.0", "pinned": "2.0"}
 
 
+def test_a_release_is_not_traded_for_the_wheel_of_a_pre_release(envgen, pypi):
+    pypi.add("deepspeed", "0.3.dev5")
+    pypi.add("deepspeed", "0.18", tag="cp311-cp311-win_amd64")
+    pypi.add_sdist("deepspeed", "0.18")
+    pypi.add("beta", "1.0b1", tag=linux(311, 17))
+    pypi.add_sdist("beta", "1.0b2")
+    manifest(["deepspeed", "beta"], CLUSTER)
+    assert "deepspeed 0.18 must be compiled" in envgen("lock").text
+    assert versions("cluster") == {"beta": "1.0b1", "deepspeed": "0.18"}
+
+
 def test_provided_covers_siblings_and_brings_its_caps(envgen, pypi):
     pypi.add("ultralytics", "8.0", ["opencv-python>=4", "numpy"])
     pypi.add("opencv-python", "4.0", ["only-for-opencv"])
