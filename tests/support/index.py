@@ -57,11 +57,11 @@ def project(name, version, requires=()):
     }
 
 
-def sdist(name, version, requires=()):
+def sdist(name, version, requires=(), files=None):
     stem = f"{name.replace('-', '_')}-{version}"
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        for path, text in project(name, version, requires).items():
+        for path, text in (files or project(name, version, requires)).items():
             member = tarfile.TarInfo(f"{stem}/{path}")
             member.size = len(text.encode())
             archive.addfile(member, io.BytesIO(text.encode()))

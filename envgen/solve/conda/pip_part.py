@@ -49,7 +49,9 @@ class PipPart:
         family = {name: number for name, number in installed.items() if name in FAMILY}
         try:
             free = self._resolve(family, installed, self.lines).versions()
-        except ConflictError:
+        except ConflictError as conflict:
+            if conflict.broke:  # held to conda's choice, it would fail again and say less
+                raise
             return {}
         objections = {}
         for name in sorted(free.keys() & installed.keys() - {*FAMILY}):

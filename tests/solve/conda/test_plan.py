@@ -18,6 +18,7 @@ from tests.support.conda import (
     locked,
     pip_versions,
 )
+from tests.support.index import project, sdist
 from tests.support.project import manifest, solution, versions
 
 
@@ -262,3 +263,16 @@ def test_a_file_name_that_would_leave_its_folder_is_refused(envgen, forge):
     manifest([], CPU, 'conda = ["tool"]')
     result = envgen("lock")
     assert (result.code, "not safe to use" in result.text) == (3, True), result.text
+
+
+def test_a_build_that_fails_is_not_reported_as_a_clash_with_conda(envgen, forge, pypi):
+    add_torch(forge, "2.10.0", "0.25.0")
+    files = project("broken", "1.0") | {"backend.py": "raise SystemExit('no compiler')"}
+    del files["PKG-INFO"]
+    pypi.publish("broken", *sdist("broken", "1.0", files=files))
+    for number in ("1.0", "2.0"):
+        forge.add_module("shared", number)
+        pypi.add("shared", number)
+    pypi.add("picky", "1.0", ["shared<2", "broken"])
+    manifest(["torch", "shared", "picky"], CPU)
+    assert "no compiler" in finding(envgen("lock", "--json"), "program-failed")
