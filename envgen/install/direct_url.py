@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 
 from envgen.files import write_atomically, writing
-from envgen.lock.origins import bare_address
+from envgen.solve.origins import bare_address
 from envgen.solve.solution import Pin
 
 _FILENAME = "direct_url.json"

@@ -19,11 +19,11 @@ from envgen.install.prefix import python_in
 from envgen.install.receipts import Receipts, read_receipts, write_receipts
 from envgen.install.venv import by_name
 from envgen.lock.install_sh import assemble, compile_step
-from envgen.lock.origins import subdirectory_of
-from envgen.lock.requirements_txt import requirement_line
+from envgen.lock.requirements_txt import requirement_line, steps_of
 from envgen.lock.wheel_choice import best_file
 from envgen.prose import counted
 from envgen.solve.concurrency import in_parallel
+from envgen.solve.origins import subdirectory_of
 from envgen.solve.solution import Pin, Solution
 
 
@@ -48,11 +48,11 @@ class PipPart:
             say(f"Installing {counted(len(wheels), 'wheel')}")
             installer.install([line for pin in wheels for line in self._lines(pin)])
         self._note(wheels)
-        for pin in (pin for pin in pins if pin not in wheels and not pin.tag):
-            say(f"Building {pin.name} {pin.version}".rstrip())
+        for pin in (pin for pin in pins if pin not in wheels and not pin.needs_torch):
+            say(f"Building {pin.label}")
             installer.install(self._lines(pin), builds=True)
             self._note([pin])
-        for pin in (pin for pin in pins if pin.tag):
+        for pin in steps_of(pins).compiled:
             self._compile(pin, scratch)
             self._note([pin])
 
@@ -72,7 +72,8 @@ class PipPart:
         """By install.sh's own step, so that neither repeats the other's hour of work."""
         stamp_of(pin, self.prefix).unlink(missing_ok=True)
         python = f"python={shlex.quote(str(python_in(self.prefix)))}"
-        steps = [python, f"{compile_step(pin, self.solution)} >&2"]
+        at_hand = self._lines(pin)[0] if pin.extension else ""
+        steps = [python, f"{compile_step(pin, self.solution, at_hand)} >&2"]
         script = scratch / "compile.sh"
         text = assemble(self.fetcher.target, self.solution, {}, ["machine.sh", "pip.sh"], steps)
         script.write_text(text, encoding="utf-8")

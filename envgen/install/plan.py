@@ -15,9 +15,9 @@ from envgen.files import writing
 from envgen.install.conda import files_of_conda
 from envgen.install.prefix import environment_at
 from envgen.install.receipts import Receipt, read_receipts
-from envgen.lock.install_sh import built_for
-from envgen.lock.origins import git_origin
+from envgen.lock.install_sh import built_for, stamp_for
 from envgen.lock.record import digest
+from envgen.solve.origins import git_origin
 from envgen.solve.solution import Pin, Solution
 from envgen.versions import version
 
@@ -88,7 +88,7 @@ def _records_among(files: Mapping[str, Collection[str]]) -> set[str]:
 
 def receipt_for(pin: Pin, found: Distribution, solution: Solution, root: Path) -> Receipt:
     origin = [pin.version, pin.url, pin.tag, pin.path, *(f.sha256 or f.name for f in pin.files)]
-    if pin.tag:
+    if pin.needs_torch:
         origin.append(built_for(solution))
     if pin.editable:  # its code is live, but its entry points and its place are not
         origin += [str(root), *(disk.text(root / pin.path / name) for name in _BUILD_FILES)]
@@ -103,9 +103,10 @@ def stamp_of(pin: Pin, prefix: Path) -> Path:
 def _is_recognized(pin: Pin, found: Distribution, prefix: Path, solution: Solution) -> bool:
     """Whether what install.sh, pip or uv has installed is surely the locked thing."""
     direct = disk.text(found.record / "direct_url.json")
-    if pin.tag:
+    if pin.needs_torch:
         stamp = disk.text(stamp_of(pin, prefix)).strip()
-        return bool(direct) and stamp == f"{pin.tag} {built_for(solution)}"
+        is_built = bool(direct) or (pin.extension and not (pin.url or pin.path))
+        return is_built and bool(stamp) and stamp == stamp_for(pin, solution).strip()
     if git := git_origin(pin):
         return git.commit in direct
     if pin.url or pin.path:

@@ -1,30 +1,32 @@
 """Packages without a wheel, made fit to travel: an archive each, and the tools that build it."""
 
-import json
 import os
+import shutil
 import sys
 import tarfile
-import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from envgen import process
-from envgen.document import SIZE_LIMIT, decode, parse_toml
-from envgen.errors import InputError, OutsideError
+from envgen.errors import OutsideError
 from envgen.host.tags import wheel_tags
 from envgen.install.fetch import Fetcher, local_source
-from envgen.lock.origins import git_origin, subdirectory_of
-from envgen.manifest.requirements import as_requirement, parse_requirement
+from envgen.manifest.requirements import as_requirement
 from envgen.matrix.model import FAMILY
+from envgen.net.git import check_out, git_in
 from envgen.net.mirrors import uv_binary
 from envgen.solve.backend import Attempt, ConflictError, Earlier
+from envgen.solve.origins import git_origin, subdirectory_of
 from envgen.solve.pip.backend import PipBackend
 from envgen.solve.pip.places import place_of
 from envgen.solve.pip.uv_settings import uv_environment, write_config
 from envgen.solve.solution import Pin, Solution
+from envgen.solve.source.declared import declared_in
+from envgen.solve.source.files import describing_files
 
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # they name the user's repository
+_MADE = ("pyvenv.cfg", "conda-meta", "SHA256SUMS")  # they mark an environment or a wheelhouse
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +51,7 @@ def source_of(pin: Pin, fetcher: Fetcher, scratch: Path) -> Source:
         return Source(pin, _checkout(pin, url, git.commit, folder, fetcher), git.subdirectory)
     if pin.files:
         return Source(pin, fetcher.file(pin, pin.files[0]), subdirectory_of(pin.url))
-    return Source(pin, _build(pin, folder, fetcher))
+    return Source(pin, (_pack if pin.extension else _build)(pin, folder, fetcher))
 
 
 def _checkout(pin: Pin, url: str, revision: str, folder: Path, fetcher: Fetcher) -> Path:
@@ -58,29 +60,20 @@ def _checkout(pin: Pin, url: str, revision: str, folder: Path, fetcher: Fetcher)
         raise OutsideError(message, "Leave out --offline.", code="index-unreachable")
     fetcher.session.progress(f"Fetching the source of {pin.name}")
     folder.mkdir()
-
-    def git(*arguments: str) -> process.Finished:
-        variables = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
-        return process.run(["git", *arguments], cwd=folder, env=variables)
-
-    fix = f"Check that git reaches the repository of {pin.name}."
-    git("init", "--quiet").checked()
-    # The address may hold a login, so it goes here rather than where `ps` would show it.
-    with (folder / ".git" / "config").open("a", encoding="utf-8") as config:
-        config.write(f'[remote "origin"]\nurl = {json.dumps(url, ensure_ascii=False)}\n')
-    head = "FETCH_HEAD"
-    if git("fetch", "--quiet", "--depth", "1", "origin", "--", revision).returncode:
-        # Some servers give no commit by its number, or no shallow history.
-        git("fetch", "--quiet", "--tags", "origin", "+refs/heads/*:refs/remotes/origin/*").checked(
-            fix
-        )
-        head = revision
-    git("checkout", "--quiet", "--detach", head, "--").checked(fix)
-    git("submodule", "--quiet", "update", "--init", "--recursive").checked(fix)
+    check_out(url, revision, folder, pin.name, submodules=True)
     archive = folder.with_name(f"{pin.name}-{revision.replace('/', '-')}.tar")
-    with tarfile.open(archive, "w") as packed:
+    with _new_tar(archive) as packed:
         packed.add(folder, pin.name, filter=_plain)
     return archive
+
+
+@contextmanager
+def _new_tar(path: Path) -> Iterator[tarfile.TarFile]:
+    with path.open("wb") as file:
+        with tarfile.open(fileobj=file, mode="w") as packed:
+            yield packed
+        # pip takes the whole for a zip if one, such as a checkpoint, ends in its last 64 KiB.
+        file.write(bytes(7 * tarfile.RECORDSIZE))
 
 
 def _plain(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
@@ -91,6 +84,31 @@ def _plain(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
     member.uname = member.gname = ""
     member.mtime = 946684800  # zip, and so a wheel, knows no date before 1980
     return member
+
+
+def _pack(pin: Pin, folder: Path, fetcher: Fetcher) -> Path:
+    """An extension's build cannot run here, so take what git would, or else the whole folder."""
+    fetcher.session.progress(f"Packing {pin.path}")
+    source, archive = local_source(pin, fetcher.session.root), folder.with_suffix(".tar")
+    names = []
+    if shutil.which("git"):
+        listing = git_in(source, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        names = listing.stdout.split("\0")[:-1]
+
+    def source_only(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        path = source.joinpath(*member.name.split("/")[1:])
+        is_made = path == source / "build" or any((path / mark).exists() for mark in _MADE)
+        return None if is_made or _is_hidden(path, source) else _plain(member)
+
+    with _new_tar(archive) as packed:
+        for name in sorted(set(names) or (path.name for path in source.iterdir())):
+            if os.path.lexists(source / name):
+                packed.add(source / name, f"{pin.name}/{name}", filter=source_only)
+    return archive
+
+
+def _is_hidden(path: Path, source: Path) -> bool:
+    return any(part.startswith((".", "__pycache__")) for part in path.relative_to(source).parts)
 
 
 def _build(pin: Pin, folder: Path, fetcher: Fetcher) -> Path:
@@ -135,29 +153,6 @@ def _is_locked(line: str, locked: dict[str, str]) -> bool:
 
 
 def _build_requires(source: Source) -> list[str]:
-    project = parse_toml(_pyproject(source), f"pyproject.toml of {source.pin.name}")
-    system = project.table("build-system")
-    lines = system.each("requires", parse_requirement) if "requires" in system else ["setuptools"]
+    lines = declared_in(describing_files(source.file, source.subdirectory)).build_requires
     # Before 70.1, setuptools asks for wheel only once it runs.
     return [*lines, *["wheel"] * any(line.startswith("setuptools") for line in lines)]
-
-
-def _pyproject(source: Source) -> str:
-    """Read without unpacking anything; empty if there is none."""
-    wanted = PurePosixPath(source.subdirectory, "pyproject.toml").parts
-
-    def among(names: Iterable[str]) -> str | None:
-        return next((name for name in names if PurePosixPath(name).parts[1:] == wanted), None)
-
-    try:
-        if source.file.suffix == ".zip":
-            with zipfile.ZipFile(source.file) as zipped:
-                name = among(zipped.namelist())
-                return decode(zipped.open(name).read(SIZE_LIMIT)) if name else ""
-        with tarfile.open(source.file) as packed:
-            name = among(member.name for member in packed if member.isfile())
-            file = packed.extractfile(name) if name else None
-            return decode(file.read(SIZE_LIMIT)) if file else ""
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
-        message = f"{source.file.name} is no archive that can be read: {error}."
-        raise InputError(message, f"Check the requirement of {source.pin.name}.") from None

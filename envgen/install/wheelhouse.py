@@ -86,7 +86,7 @@ class _Packing:
         path = self._add("wheels" if source.is_wheel else f"sources/{pin.name}", source.file)
         if not source.is_wheel:
             # What is compiled against torch is built with the lock's own packages.
-            for tool in () if pin.tag else build_tools(source, self.solution, self.fetcher):
+            for tool in () if pin.needs_torch else build_tools(source, self.solution, self.fetcher):
                 for file in tool.files:
                     self._add("tools", self.fetcher.file(tool, file))
             message = f"{pin.name} has no wheel, so the installer builds it on the target."

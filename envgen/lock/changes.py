@@ -43,5 +43,5 @@ def _labels(solution: Solution | None) -> dict[str, str]:
         commit = pin.url.partition("#")[0].rpartition("@")[2][:8] if pin.url[:4] == "git+" else ""
         own_file = f"file {pin.files[0].sha256[:8]}" if pin.url and pin.files else ""
         origin = commit or pin.source or own_file
-        labels[pin.name] = f"{pin.version or pin.path}{f' ({origin})' if origin else ''}"
+        labels[pin.name] = f"{pin.version or pin.path}{f' ({origin})' if origin else ''}".strip()
     return labels

@@ -11,6 +11,8 @@ from envgen.lock.explicit import in_linking_order, split_spec
 from envgen.lock.requirements_txt import (
     find_links,
     headline,
+    named,
+    origin,
     requirement_line,
     requirements_files,
     steps_of,
@@ -70,7 +72,7 @@ def _environment(target: Target, solution: Solution) -> str:
 def _pip_lines(solution: Solution) -> Iterator[str]:
     steps = steps_of(solution.pins)
     for pin in (*steps.renamed, *steps.compiled):
-        yield f"# {pin.name}=={pin.version} cannot stand here: install.sh adds it, from {pin.url}"
+        yield f"# {named(pin)} cannot stand here: install.sh adds it, from {origin(pin)}"
     pins = sorted((*steps.hashed, *steps.unhashed), key=lambda pin: pin.name)
     yield from find_links(pins)
     yield from map(_pip_line, pins)
@@ -101,6 +103,7 @@ def _install_script(target: Target, solution: Solution) -> str:
         *(_add_file(*each) for each in additions(target, solution).items()),
         "activate",
         *install_sh.pip_steps(solution),
+        *install_sh.compile_steps(solution),
         *install_sh.torch_test(solution),
         'say "Ready. Activate it with: ${conda##*/} activate $(quoted "$prefix")"',
     ]

@@ -12,13 +12,13 @@ from envgen.errors import InputError
 from envgen.findings import Finding
 from envgen.lock.conda_additions import ACTIVATE, additions
 from envgen.lock.images import Image, base_for, images
-from envgen.lock.origins import variables_in
 from envgen.manifest.model import Target
 from envgen.matrix.model import Library
 from envgen.net.channels import ALL_CHANNELS
 from envgen.net.mirrors import variable
 from envgen.prose import listed
 from envgen.solve.conda.places import source_of_channel
+from envgen.solve.origins import variables_in
 from envgen.solve.solution import Solution
 
 PROJECT = "/opt/project"

@@ -14,7 +14,14 @@ from packaging.version import Version
 from envgen.host.catalog import driver_name
 from envgen.host.tags import glibc_floor
 from envgen.lock.record import digest
-from envgen.lock.requirements_txt import HASHED, UNHASHED, headline, steps_of
+from envgen.lock.requirements_txt import (
+    HASHED,
+    UNHASHED,
+    find_links,
+    headline,
+    requirement_line,
+    steps_of,
+)
 from envgen.manifest.model import Target
 from envgen.matrix.model import Library
 from envgen.net.mirrors import variable
@@ -47,7 +54,7 @@ trap 'exit 130' HUP INT TERM
 def install_script(target: Target, solution: Solution) -> str:
     steps = [
         "check_machine",
-        *in_venv(target, pip_steps(solution)),
+        *in_venv(target, pip_steps(solution), compile_steps(solution)),
         *torch_test(solution),
         READY,
     ]
@@ -61,15 +68,19 @@ def venv_variables(solution: Solution) -> dict[str, str]:
     return {"python_version": solution.python.removesuffix("t"), "pins": f"{pins}\n"}
 
 
-def in_venv(target: Target, steps: Sequence[str]) -> list[str]:
+def in_venv(target: Target, steps: Sequence[str], compiling: Sequence[str]) -> list[str]:
+    """What is compiled may need a torch that the system provides."""
     opening = ["see_system_packages true"] if target.settings.provided else []
-    return ["make_environment", "remove_outdated", *steps, *opening]
+    return ["make_environment", "remove_outdated", *steps, *opening, *compiling]
 
 
 @cache
 def _fingerprint(pin: Pin) -> str:
-    if pin.tag:
-        return "stamped"  # with the torch that it was compiled for, by `sync` too
+    # Stamped with the torch that it was compiled for, by `sync` too.
+    return "stamped" if pin.needs_torch else _origin_digest(pin)
+
+
+def _origin_digest(pin: Pin) -> str:
     origin = (pin.version, pin.url, pin.index, pin.tag, pin.path, *(f.sha256 for f in pin.files))
     return digest(" ".join(origin).encode())[:12]
 
@@ -107,16 +118,35 @@ def pip_steps(solution: Solution) -> list[str]:
         ),
         *[["install_file", UNHASHED]] * bool(steps.unhashed),
     ]
-    return [*map(shlex.join, commands), *(compile_step(pin, solution) for pin in steps.compiled)]
+    return list(map(shlex.join, commands))
 
 
-def compile_step(pin: Pin, solution: Solution) -> str:
-    arguments = [pin.name, pin.version, pin.url, pin.tag, built_for(solution)]
-    return shlex.join(["install_compiled", *arguments])
+def compile_steps(solution: Solution) -> list[str]:
+    return [compile_step(pin, solution) for pin in steps_of(solution.pins).compiled]
+
+
+def compile_step(pin: Pin, solution: Solution, requirement: str = "") -> str:
+    """`requirement` names a copy of an extension's source that is at hand."""
+    if pin.tag:
+        arguments = [pin.name, pin.version, pin.url, pin.tag, built_for(solution)]
+        return shlex.join(["install_compiled", *arguments])
+    hashes = [] if pin.path else [f"--hash=sha256:{f.sha256}" for f in pin.files if f.sha256]
+    lines = [*find_links([pin]), " ".join([requirement_line(pin), *hashes])]
+    lines = [requirement] if requirement else lines
+    return shlex.join(["install_extension", pin.name, stamp_for(pin, solution), *lines])
+
+
+def stamp_for(pin: Pin, solution: Solution) -> str:
+    """What a compile step notes, so as not to be repeated. Nothing tells if a folder changed."""
+    is_folder = pin.path and not pin.files
+    return "" if is_folder else f"{pin.tag or _origin_digest(pin)} {built_for(solution)}"
 
 
 def built_for(solution: Solution) -> str:
-    """The torch that companions are compiled against. With another, they are compiled again."""
+    """The torch that packages are compiled against. With another, they are compiled again."""
+    for package in solution.conda:
+        if package.pypi_name == "torch":
+            return f"{package.version} {package.build}"
     torch = next((pin for pin in solution.pins if pin.name == "torch"), Pin("torch", ""))
     return f"{torch.version} {torch.files[0].sha256 if torch.files else ''}".strip()
 

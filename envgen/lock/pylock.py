@@ -22,11 +22,11 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from envgen.errors import InputError
 from envgen.findings import Finding
-from envgen.lock.origins import bare_address, git_origin, subdirectory_of
 from envgen.manifest.model import Target
 from envgen.prose import listed
 from envgen.solve.backend import Session
 from envgen.solve.concurrency import in_parallel
+from envgen.solve.origins import bare_address, git_origin, subdirectory_of
 from envgen.solve.pip.places import file_url
 from envgen.solve.solution import File, Pin, Solution
 from envgen.versions import version
@@ -37,7 +37,7 @@ _MARKERS = ("sys_platform", "platform_machine")
 def pylock_text(target: Target, solution: Solution, session: Session, folder: Path) -> str:
     """For a file in `folder`."""
     _refuse_unhashed(solution)
-    pins = [pin for pin in solution.pins if not pin.tag]
+    pins = [pin for pin in solution.pins if not pin.needs_torch]
     markers = target.interpreter(solution.python).markers()
     lock = Pylock(
         lock_version=version("1.0"),
@@ -63,12 +63,12 @@ def omissions(target: Target, solution: Solution) -> tuple[Finding, ...]:
         Finding(
             "builds-from-source",
             "warning",
-            f"{pin.name} {pin.version} is left out: the format cannot say that it must be "
+            f"{pin.label} is left out: the format cannot say that it must be "
             "compiled against the installed torch.",
             f"Install with `envgen sync` or locks/{target.name}/install.sh, which compile it.",
         )
         for pin in solution.pins
-        if pin.tag
+        if pin.needs_torch
     )
 
 

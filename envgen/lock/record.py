@@ -150,6 +150,7 @@ def _pin(name: str, table: Table) -> Pin:
         requested=bool(table.flag("requested")),
         extras=table.each("extras", parse_word),
         editable=bool(table.flag("editable")),
+        extension=bool(table.flag("extension")),
         **{key: table.get(key, _line) or "" for key in ("source", "index", "url", "tag", "path")},
     )
 

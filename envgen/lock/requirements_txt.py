@@ -29,7 +29,8 @@ class Steps:
 
 
 def steps_of(pins: Sequence[Pin]) -> Steps:
-    compiled = tuple(pin for pin in pins if pin.tag)
+    # An extension's build may import torchvision.
+    compiled = tuple(sorted((pin for pin in pins if pin.needs_torch), key=lambda pin: not pin.tag))
     renamed = tuple(
         pin
         for pin in pins
@@ -64,15 +65,19 @@ def requirements_files(target: Target, solution: Solution) -> dict[str, str]:
 
 def _elsewhere(steps: Steps) -> str:
     lines = [
-        *(f"{_named(pin)} is in {UNHASHED}" for pin in steps.unhashed),
-        *(f"{_named(pin)} is downloaded by install.sh from {pin.url}" for pin in steps.renamed),
-        *(f"{_named(pin)} is compiled by install.sh from {pin.url}" for pin in steps.compiled),
+        *(f"{named(pin)} is in {UNHASHED}" for pin in steps.unhashed),
+        *(f"{named(pin)} is downloaded by install.sh from {pin.url}" for pin in steps.renamed),
+        *(f"{named(pin)} is compiled by install.sh from {origin(pin)}" for pin in steps.compiled),
     ]
     return "".join(f"# {line}\n" for line in lines)
 
 
-def _named(pin: Pin) -> str:
+def named(pin: Pin) -> str:
     return f"{pin.name}=={pin.version}" if pin.version else pin.name
+
+
+def origin(pin: Pin) -> str:
+    return pin.url or pin.path or pin.files[0].name
 
 
 @cache
@@ -90,6 +95,8 @@ def find_links(pins: Sequence[Pin]) -> list[str]:
 def requirement_line(pin: Pin) -> str:
     if pin.path:
         path = pin.path if pin.path.split("/")[0] in (".", "..") else f"./{pin.path}"
+        if pin.editable and " " in path:  # pip would split it, and uv takes no quotes
+            path = f"file:{quote(path)}"
         return f"{'-e ' if pin.editable else ''}{path}"
     if pin.url:
         url = pin.url.replace("git+file:///", "git+file://localhost/")  # older pips need a host

@@ -11,6 +11,7 @@ from envgen.lock.explicit import in_linking_order
 from envgen.lock.install_sh import (
     READY,
     assemble,
+    built_for,
     compile_step,
     in_venv,
     torch_test,
@@ -29,9 +30,10 @@ class Local:
     sha256: str
     subdirectory: str = ""
 
-    @property
-    def step(self) -> str:
+    def step(self, solution: Solution) -> str:
         arguments = [self.pin.name, self.pin.version, self.path, self.sha256, self.subdirectory]
+        if self.pin.extension:
+            return shlex.join(["install_local_extension", *arguments, built_for(solution)])
         return shlex.join(["install_local", *arguments])
 
 
@@ -53,19 +55,22 @@ def wheelhouse_script(target: Target, solution: Solution, contents: Contents) ->
     installing = [
         *["prepare_pip"] * bool(solution.pins),
         *["install_wheels"] * contents.has_wheels,
-        *(each.step for each in contents.local),
+        *(each.step(solution) for each in contents.local if not each.pin.extension),
+    ]
+    compiling = [
         *(compile_step(pin, solution) for pin in solution.pins if pin.tag),
+        *(each.step(solution) for each in contents.local if each.pin.extension),
     ]
     if solution.conda:
         variables |= _conda_variables(target, solution)
         parts, steps = (
             ["conda.sh", "wheelhouse-conda.sh"],
-            _conda_steps(target, solution) + installing,
+            _conda_steps(target, solution) + installing + compiling,
         )
         ready = 'say "Ready. Activate it with conda, or put $(quoted "${python%/*}") first on PATH"'
     else:
         variables |= venv_variables(solution)
-        parts, steps = ["venv.sh"], in_venv(target, installing)
+        parts, steps = ["venv.sh"], in_venv(target, installing, compiling)
         ready = READY
     steps = ["check_machine", "check_files", *steps, *torch_test(solution), ready]
     parts = ["machine.sh", *parts, "pip.sh", "wheelhouse.sh"]

@@ -50,6 +50,7 @@ class Attempt:
     stand_ins: Mapping[str, tuple[str, ...]]
     bounds: Bounds = field(default_factory=dict)  # parity's, on packages that are present
     preferred: Mapping[str, str] = field(default_factory=dict)
+    build_tools: frozenset[str] = frozenset()  # requirements of what is built against torch
 
 
 class ConflictError(Exception):

@@ -35,7 +35,7 @@ class Pin:
     """
 
     name: str
-    version: str  # empty for a folder, whose version is whatever it holds at the time
+    version: str  # empty for a folder, and where only a build against torch could tell
     files: tuple[File, ...] = ()  # those that the target accepts
     via: tuple[str, ...] = ()  # the packages that need it
     requested: bool = False  # by the user
@@ -46,6 +46,16 @@ class Pin:
     path: str = ""
     editable: bool = False
     extras: tuple[str, ...] = ()  # pip's hash mode wants them named where others ask for them
+    extension: bool = False  # its build needs torch, so it is built in the environment
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} {self.version}".rstrip()
+
+    @property
+    def needs_torch(self) -> bool:
+        """To be built; so it is installed last, and again when torch changes."""
+        return bool(self.tag) or self.extension
 
     @property
     def is_hashed(self) -> bool:

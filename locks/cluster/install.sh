@@ -556,19 +556,35 @@ fetch_source() {
         "$(printf '%s\n' "$2" | mirrored)" "$scratch/$1"
 }
 
+# build_against_torch NAME PIP_ARGUMENT...
+build_against_torch() {
+    # About 2 GB for each job, or the compiler gets killed.
+    jobs=$(awk '/^MemTotal/ { n = int($2 / 2000000); print (n ? n : 1) }' /proc/meminfo 2>/dev/null) || :
+    (
+        shift
+        export MAX_JOBS="${MAX_JOBS:-${jobs:-2}}" PATH="${python%/*}:$PATH:/usr/local/cuda/bin"
+        [ "$device" != cuda ] || export FORCE_CUDA=1 TORCH_CUDA_ARCH_LIST="$compile_for"
+        # pip's cache may hold a wheel that was built for another torch.
+        pip install --no-deps --no-build-isolation --no-cache-dir --force-reinstall "$@"
+    ) || stop "$1 could not be built." "\`envgen explain\` looks for the cause in the output above."
+}
+
 # install_compiled NAME VERSION REPOSITORY TAG TORCH
 install_compiled() {
     if is_done "$1" "$4 $5"; then return 0; fi
     say "Compiling $1 $2, which can take an hour on a small board"
     fetch_source "$1" "$3" "$4"
-    # About 2 GB for each job, or the compiler gets killed.
-    jobs=$(awk '/^MemTotal/ { n = int($2 / 2000000); print (n ? n : 1) }' /proc/meminfo)
-    (
-        export BUILD_VERSION="$2" MAX_JOBS="${MAX_JOBS:-$jobs}" PATH="${python%/*}:$PATH:/usr/local/cuda/bin"
-        [ "$device" != cuda ] || export FORCE_CUDA=1 TORCH_CUDA_ARCH_LIST="$compile_for"
-        pip install --no-deps --no-build-isolation --force-reinstall "$scratch/$1"
-    )
+    (export BUILD_VERSION="$2" && build_against_torch "$1" "$scratch/$1")
     mark_done "$1" "$4 $5"
+}
+
+# install_extension NAME STAMP LINE...: lines of a requirements file. With no stamp, always.
+install_extension() {
+    if [ -n "$2" ] && is_done "$1" "$2"; then return 0; fi
+    say "Building $1 against the installed torch"
+    (shift 2 && printf '%s\n' "$@") | mirrored >"$scratch/extension.txt"
+    (cd "$here/../.." && build_against_torch "$1" --use-pep517 -r "$scratch/extension.txt")
+    mark_done "$1" "$2"
 }
 
 # try_torch [torchvision]

@@ -6,6 +6,8 @@ import pytest
 from envgen.files import cache_dir
 from envgen.net.channels import public_url
 from tests.support.channel import Channel
+from tests.support.conda import add_torch
+from tests.support.extensions import builds, publish_extension, publish_tools
 from tests.support.installing import installed, locked, site
 from tests.support.project import HERE, PYTHON, python_says, run, snapshot
 
@@ -118,3 +120,14 @@ def test_provided_packages_are_looked_for_in_the_system(envgen, forge):
     # The exit code is the verdict on whatever this machine's own folders hold.
     assert envgen("sync", "--json").json["created"]
     assert "dist-packages" in (site() / "envgen-provided.pth").read_text()
+
+
+@pytest.mark.slow
+def test_an_extension_is_built_against_condas_torch(envgen, forge, pypi):
+    add_torch(forge, "2.10.0", "")
+    forge.add_module("helper", "1.0")
+    publish_tools(pypi)
+    publish_extension(pypi)
+    locked(envgen, ["torch", "ops"], CONDA)
+    assert {"pytorch", "ops"} <= changed(envgen).keys()
+    assert (changed(envgen), builds()) == ({}, ["cpu"])

@@ -57,7 +57,7 @@ def _pip(locked: LockedTarget, subject: Subject) -> Iterator[str]:
     for pin in locked.solution.pins:
         found = subject.distribution(pin.name)
         # A source build and a vendor's wheel name themselves otherwise than their files do.
-        exact = not (pin.tag or pin.url)
+        exact = not (pin.needs_torch or pin.url)
         if found is None:
             if pin.version:  # a folder's name is known only to its build
                 yield f"{pin.name} {pin.version} is not installed"

@@ -48,6 +48,14 @@ install_local() {
     mark_done "$1" "$4"
 }
 
+# install_local_extension NAME VERSION FILE SHA256 SUBDIRECTORY TORCH
+install_local_extension() {
+    (
+        [ -z "$2" ] || export SETUPTOOLS_SCM_PRETEND_VERSION="$2"
+        install_extension "$1" "$4 $6" "$(uri "$here/$3")${5:+#subdirectory=$5}"
+    )
+}
+
 fetch_source() { tar -xf "$here"/sources/"$1"/*.tar -C "$scratch"; }
 
 need_program() {

@@ -107,7 +107,7 @@ def load_order(target: Target, solution: Solution) -> Iterator[Finding]:
 
 
 def _is_compiled(pin: Pin) -> bool:
-    return bool(pin.tag) or any(
+    return pin.needs_torch or any(
         file.name.endswith(".whl") and not file.name.endswith("-any.whl") for file in pin.files
     )
 

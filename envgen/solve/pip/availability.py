@@ -9,8 +9,8 @@ from envgen.manifest.model import Target
 from envgen.net.pages import IndexFile
 from envgen.solve.backend import Session
 from envgen.solve.concurrency import in_parallel
-from envgen.solve.pip.places import files_at, place_at, pypi_place
-from envgen.solve.solution import Pin
+from envgen.solve.pip.places import files_at, place_of
+from envgen.solve.solution import File, Pin
 from envgen.versions import version
 
 
@@ -19,10 +19,14 @@ class Availability:
         self.target, self.session = target, session
 
     def page(self, name: str) -> tuple[IndexFile, ...]:
-        own = (index for index in self.target.settings.indexes if name in index.packages)
-        index = next(own, None)
-        place = place_at(index.url, index.name, self.target) if index else pypi_place()
-        return files_at(place, name, self.session)
+        return files_at(place_of(self._origin(name), self.target), name, self.session)
+
+    def sdist_of(self, name: str, number: str) -> Pin | None:
+        for file in self.page(name):
+            if file.version == version(number) and not wheel_tags(file.filename):
+                files = (File(file.filename, file.sha256),)
+                return replace(self._origin(name), version=number, files=files)
+        return None
 
     def lacking_wheels(self, pins: Iterable[Pin]) -> list[Pin]:
         """Those without a wheel for the target, of packages that publish compiled ones."""
@@ -59,6 +63,12 @@ class Availability:
         if any(other.accepts(wheel) for other in others for wheel in wheels):
             return f"Python {interpreter.python}"
         return f"platform ({self.target.host.platform})"
+
+    def _origin(self, name: str) -> Pin:
+        for index in self.target.settings.indexes:
+            if name in index.packages:
+                return Pin(name, "", source=index.name, index=index.url)
+        return Pin(name, "")
 
     def _requires_python(self, pin: Pin) -> str:
         file = pin.files[0]

@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from envgen.findings import Finding
 from envgen.host.tags import Interpreter, wheel_tags
 from envgen.manifest.model import Target
 from envgen.manifest.requirements import applies, as_requirement
 from envgen.matrix.conda_names import load_conda_names
-from envgen.matrix.model import FAMILY, Build, Cap
+from envgen.matrix.model import FAMILY, Cap
 from envgen.solve.backend import Attempt, ConflictError, Earlier, Session
 from envgen.solve.pip.addresses import as_written, at_locked_commit
 from envgen.solve.pip.availability import Availability
 from envgen.solve.pip.engine import Engine, Problem
+from envgen.solve.pip.extensions import FEATURE, Extensions, tools_for
 from envgen.solve.pip.local_pages import page_of, stand_in_page
+from envgen.solve.pip.remarks import compiling, lost_extras
 from envgen.solve.pip.supply import Offer, Supply
 from envgen.solve.solution import Pin, Solution
 from envgen.versions import version
@@ -48,25 +49,24 @@ class PipBackend:
         self.target, self.session, self.earlier = target, session, earlier
         self.supply = Supply(target, session)
         self.availability = Availability(target, session)
+        self.extensions = Extensions(target, session, self.availability)
         self.lessons: dict[str, _Lessons] = {}
 
     def solve(self, attempt: Attempt, beside: Beside | None = None) -> Solution:
         lessons = self.lessons.setdefault(attempt.python, _Lessons())
-        pins = self._resolve(attempt, beside)
-        while lacking := self._lacking_wheels(pins, attempt):
-            finals = (n for n, pin in lacking.items() if not version(pin.version).is_prerelease)
-            lessons.had_final_release.update(finals)
-            try:
-                lessons.wheels_only |= lacking.keys()
-                pins = self._resolve(attempt, beside)
-            except ConflictError:
-                if attempt.bounds:
-                    raise  # parity is not worth a compiler
-                lessons.wheels_only -= lacking.keys()
-                pins = self._demand_singly(lacking, pins, attempt, beside)
+        pins = without_tools = self._with_wheels(attempt, beside)
+        while tools := tools_for(self.extensions.among(pins).values()) - attempt.build_tools:
+            attempt = replace(attempt, build_tools=attempt.build_tools | tools)
+            pins = self._with_wheels(attempt, beside)
+        if attempt.build_tools:
+            pins = self.extensions.marked(pins, without_tools)
         installed = beside.installed if beside else {}
         own = tuple(pin for pin in pins if pin.name not in installed)
-        findings = (*self._compiling(own, attempt), *self._lost_extras(own, attempt))
+        findings = (
+            *compiling(own, lessons.compiled_anyway, attempt.python),
+            *self.extensions.findings(own, for_cuda=self.target.host.has_gpu),
+            *lost_extras(own, attempt.build),
+        )
         return Solution(attempt.python, pins=own, findings=findings)
 
     def is_unhindered(self, attempt: Attempt, solution: Solution) -> bool:
@@ -87,6 +87,22 @@ class PipBackend:
 
     def limit_on(self, name: str, wanted: str, python: str) -> str:
         return self.availability.limit_on(name, wanted, self.target.interpreter(python))
+
+    def _with_wheels(self, attempt: Attempt, beside: Beside | None) -> list[Pin]:
+        lessons = self.lessons[attempt.python]
+        pins = self._resolve(attempt, beside)
+        while lacking := self._lacking_wheels(pins, attempt):
+            finals = (n for n, pin in lacking.items() if not version(pin.version).is_prerelease)
+            lessons.had_final_release.update(finals)
+            try:
+                lessons.wheels_only |= lacking.keys()
+                pins = self._resolve(attempt, beside)
+            except ConflictError:
+                if attempt.bounds:
+                    raise  # parity is not worth a compiler
+                lessons.wheels_only -= lacking.keys()
+                pins = self._demand_singly(lacking, pins, attempt, beside)
+        return pins
 
     def _demand_singly(
         self, lacking: Mapping[str, Pin], pins: list[Pin], attempt: Attempt, beside: Beside | None
@@ -110,32 +126,6 @@ class PipBackend:
         open_pins = (pin for pin in pins if _is_from_an_index(pin) and pin.name not in settled)
         return {pin.name: pin for pin in self.availability.lacking_wheels(open_pins)}
 
-    def _compiling(self, pins: Iterable[Pin], attempt: Attempt) -> Iterable[Finding]:
-        for pin in pins:
-            if pin.is_sdist and pin.name in self.lessons[attempt.python].compiled_anyway:
-                yield Finding(
-                    "builds-from-source",
-                    "warning",
-                    f"{pin.name} {pin.version} must be compiled: no release that fits the "
-                    f"requirements has a wheel for Python {attempt.python} on this machine.",
-                    "Loosen the requirement, choose another Python, or have a compiler there.",
-                )
-            elif pin.is_sdist and not (pin.url or pin.path):
-                message = f"{pin.name} {pin.version} is published only as source."
-                yield Finding("builds-from-source", "note", message)
-
-    def _lost_extras(self, pins: Iterable[Pin], attempt: Attempt) -> Iterable[Finding]:
-        for pin in pins:
-            package = attempt.build.packages.get(pin.name) if attempt.build else None
-            declared = " ".join(package.requires) if package else ""
-            lost = [extra for extra in pin.extras if f'extra == "{extra}"' not in declared]
-            if lost and pin.source and pin.url:
-                message = f"The matrix does not know what {pin.name}[{','.join(lost)}] adds to "
-                message += "this vendor's wheel, so nothing was locked for it."
-                yield Finding(
-                    "fact-unchecked", "warning", message, "Require those packages by name."
-                )
-
     def _resolve(self, attempt: Attempt, beside: Beside | None) -> list[Pin]:
         interpreter = self.target.interpreter(attempt.python)
         offers = self._offers(attempt, interpreter, beside)
@@ -147,6 +137,8 @@ class PipBackend:
                 lambda: _engine(engine, self.session).resolve(problem),
             )
         except ConflictError as conflict:
+            if conflict.broke and self.extensions.learn_from(str(conflict), problem.requirements):
+                return self._resolve(attempt, beside)
             if self._learn_index_packages(re.findall(r"[\w.-]+", str(conflict)), attempt):
                 return self._resolve(attempt, beside)
             raise self._explained(conflict, attempt) from None
@@ -202,13 +194,14 @@ class PipBackend:
     ) -> Problem:
         settings, markers = self.target.settings, interpreter.markers()
         asked = beside.requirements if beside else settings.requirements
+        asked = [*asked, *sorted(attempt.build_tools)]
         lines = [at_locked_commit(line, self.earlier) for line in asked if applies(line, markers)]
         # The matrix has judged the family's limits. It comes last, so that where the resolver
         # may choose, it is torch that yields to the other requirements.
         family = [line for line in lines if _name(line) in FAMILY]
         lines = [line for line in lines if line not in family] + sorted(map(_unlimited, family))
         constraints = [line for line in settings.constraints if _name(line) not in FAMILY]
-        constraints += [str(cap.requirement) for cap in self._caps(attempt.build)]
+        constraints += [str(cap.requirement) for cap in self._caps(attempt)]
         constraints += [
             n + load_conda_names().widened(n, b) for n, b in sorted(attempt.bounds.items())
         ]
@@ -229,6 +222,7 @@ class PipBackend:
             logins=tuple(sorted(logins, key=lambda place: place.url)),
             preferred=tuple(sorted(attempt.preferred.items())),
             exclude_newer=settings.exclude_newer,
+            told=self.extensions.told,
         )
 
     def _recorded(self, pin: Pin, offer: Offer | None, interpreter: Interpreter) -> Pin:
@@ -250,7 +244,7 @@ class PipBackend:
             return ConflictError(f"PyPI has no {absent[1] or absent[2]} for it.", code="no-build")
         words = set(re.findall(r"[a-z0-9]+(?:-[a-z0-9]+)*", str(conflict).lower()))
         lines = [str(conflict)]
-        for cap in self._caps(attempt.build):
+        for cap in self._caps(attempt):
             if cap.requirement.name in words:
                 lines.append(f"{cap.requirement} is the matrix's limit: {cap.reason}.")
         for name in sorted(self.lessons[attempt.python].wheels_only & words):
@@ -261,9 +255,10 @@ class PipBackend:
             lines.append(f"Of {name}, only releases that fit this machine count.")
         return ConflictError(" ".join(lines), conflict.finding.fix, code=conflict.finding.code)
 
-    def _caps(self, build: Build | None) -> list[Cap]:
-        caps = self.target.matrix.caps_for(self.target.host, build, self.target.settings.provided)
-        return [cap for cap in caps if not cap.feature]
+    def _caps(self, attempt: Attempt) -> list[Cap]:
+        target, used = self.target, ("", FEATURE if attempt.build_tools else "")
+        caps = target.matrix.caps_for(target.host, attempt.build, target.settings.provided)
+        return [cap for cap in caps if cap.feature in used]
 
 
 def _is_from_an_index(pin: Pin) -> bool:

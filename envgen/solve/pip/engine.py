@@ -12,6 +12,18 @@ from envgen.host.tags import Interpreter
 from envgen.net.http import Place
 from envgen.solve.solution import File, Pin
 
+_UNNAMED = re.compile(r"(-e )?(.*?)(\[[^\]]*\])?$")
+
+
+@dataclass(frozen=True, slots=True)
+class Told:
+    """A source package's metadata, which spares the resolver its build."""
+
+    name: str
+    version: str  # empty if unknown
+    requires: tuple[str, ...] | None  # `None` if unknown
+    location: str = ""  # the path or address, as a requirement gives it
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -23,6 +35,20 @@ class Problem:
     logins: tuple[Place, ...]  # the indexes that those pages link to
     preferred: tuple[tuple[str, str], ...]
     exclude_newer: datetime.date | None
+    told: tuple[Told, ...] = ()
+
+    def named(self, line: str) -> str:
+        """Given a bare path or address, a resolver would build it just to learn its name."""
+        parts = _UNNAMED.fullmatch(line)
+        for told in self.told:
+            if parts and told.location == parts[2]:
+                return f"{parts[1] or ''}{told.name}{parts[3] or ''} @ {told.location}"
+        return line
+
+
+def location_of(line: str) -> str:
+    """The path or address in a requirement that has no name."""
+    return _UNNAMED.sub(r"\2", line, count=1)
 
 
 class Engine(Protocol):
@@ -73,7 +99,7 @@ def parse_compiled(text: str) -> list[Compiled]:
 def write_inputs(problem: Problem, folder: Path) -> None:
     """`requirements.in`, `constraints.txt`, and `pinned.txt` with the pins to keep."""
     for name, lines in {
-        "requirements.in": problem.requirements,
+        "requirements.in": list(map(problem.named, problem.requirements)),
         "constraints.txt": problem.constraints,
         "pinned.txt": [f"{name}=={number}" for name, number in problem.preferred],
     }.items():

@@ -20,12 +20,15 @@ from envgen.net.mirrors import uv_binary
 from envgen.solve.backend import ConflictError, Session
 from envgen.solve.pip.engine import Compiled, Problem, parse_compiled, write_inputs
 from envgen.solve.pip.places import files_at, pypi_place
-from envgen.solve.pip.uv_settings import uv_environment, uv_platform, write_config
+from envgen.solve.pip.uv_settings import UNKNOWN_VERSION, uv_environment, uv_platform, write_config
 from envgen.solve.solution import File, Pin
 from envgen.versions import version
 
 # uv waits minutes for an index that never answers. If it is this slow, ask the index ourselves.
 PATIENCE_SECONDS = 2.5
+_BUILD_FAILED = re.compile(
+    "Failed to (download and )?build|build backend returned an error|requirements from `"
+)
 
 
 class UvEngine:
@@ -57,9 +60,12 @@ class UvEngine:
 class _Run:
     def __init__(self, problem: Problem, session: Session, folder: Path) -> None:
         self.problem, self.session, self.folder = problem, session, folder
-        self.config = write_config(folder, (page for _, page in problem.pages), problem.logins)
+        pages = (page for _, page in problem.pages)
+        self.config = write_config(folder, pages, problem.logins, problem.told)
         self.paged = {name for name, _ in problem.pages}
         (folder / "excluded.txt").write_text("\n".join(problem.excluded), encoding="utf-8")
+        # A build that asks for torch had better fail than download gigabytes of the wrong one.
+        (folder / "building.txt").write_text("torch<0", encoding="utf-8")
 
     def from_cache(self) -> list[Compiled] | None:
         """Offline, uv passes over what is not cached; so trust only the preferred versions."""
@@ -91,7 +97,8 @@ class _Run:
             if entry.name in self.paged and entry.version
         }
         by_name = {entry.name: entry for entry in compiled}
-        if lines := "\n".join(entry.line for entry in compiled if entry.name not in pins):
+        others = (self.problem.named(entry.line) for entry in compiled if entry.name not in pins)
+        if lines := "\n".join(others):
             arguments = ("-", "--no-deps", "--format", "pylock.toml")
             finished = self._uv(*arguments, "--offline", stdin=lines)
             if finished.returncode:
@@ -113,9 +120,10 @@ class _Run:
         elif "subdirectory" in archive:
             url += f"#subdirectory={archive['subdirectory']}"
         root = self.session.root
+        number = package.get("version", "")
         return Pin(
             name=package["name"],
-            version="" if folder else package.get("version", ""),
+            version="" if folder or number == UNKNOWN_VERSION else number,
             files=tuple(sorted(map(_file, listed))),
             via=entry.via if entry else (),
             requested=entry.requested if entry else True,
@@ -142,6 +150,7 @@ class _Run:
         command = [uv_binary(), "pip", "compile", *arguments, "--config-file", str(self.config)]
         command += ["--python", sys.executable, "--python-version", interpreter.full_python]
         command += ["--python-platform", uv_platform(interpreter)]
+        command += ["--build-constraints", str(self.folder / "building.txt")]
         command += ["--no-header", "--no-sources", "--no-progress", "--color", "never"]
         if cutoff:  # the end of that day in UTC, wherever this machine stands
             command += ["--exclude-newer", f"{cutoff + datetime.timedelta(days=1)}T00:00:00Z"]
@@ -172,7 +181,7 @@ class _Run:
                 "Run once without --offline.",
                 code="index-unreachable",
             )
-        if "Failed to build" in error or "Failed to download and build" in error:
+        if _BUILD_FAILED.search(error):
             self._blame_index(error)
             fix = "uv runs a source package's build to learn what it needs. Ask for a release "
             fix += "that has a wheel, name its maker's wheels under `indexes`, or list it under "

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from envgen.files import cache_dir
 from envgen.host.tags import Interpreter
 from envgen.net.http import Place, ca_bundle
 from envgen.net.mirrors import pypi_mirror, uv_user_settings
+from envgen.solve.pip.engine import Told
 
+UNKNOWN_VERSION = "9999"  # uv must be given one, and this passes others' lower limits
 _ACCESS_VARIABLES = (
     *("UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_INSECURE_HOST", "UV_KEYRING_PROVIDER"),
     *("UV_HTTP_", "UV_CONCURRENT_", "UV_CREDENTIALS_DIR", "UV_GIT_LFS"),
@@ -36,7 +39,12 @@ def uv_environment() -> dict[str, str]:
     }
 
 
-def write_config(folder: Path, pages: Iterable[Path] = (), logins: Iterable[Place] = ()) -> Path:
+def write_config(
+    folder: Path,
+    pages: Iterable[Path] = (),
+    logins: Iterable[Place] = (),
+    told: Iterable[Told] = (),
+) -> Path:
     """A file for --config-file. Logins go here rather than where `ps` would show them."""
     user = uv_user_settings()
     lines = [f"{key} = {json.dumps(user[key])}" for key in _ACCESS_SETTINGS if key in user]
@@ -50,9 +58,22 @@ def write_config(folder: Path, pages: Iterable[Path] = (), logins: Iterable[Plac
         index(place.url, f'name = "login-{number}"', "explicit = true")
     if mirror := pypi_mirror():
         index(mirror, "default = true")
+    lines += map(_metadata, told)
     path = folder / "uv.toml"
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return path
+
+
+def _metadata(told: Told) -> str:
+    requires = told.requires or ()
+    values = {
+        "name": told.name,
+        "version": told.version or UNKNOWN_VERSION,
+        "requires-dist": requires,
+        "provides-extra": sorted({*re.findall(r'extra == "([^"]+)"', " ".join(requires))}),
+    }
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
+    return "\n".join(["[[dependency-metadata]]", *lines])
 
 
 def uv_platform(interpreter: Interpreter) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from envgen.errors import InputError
 from envgen.solve.solution import Pin
@@ -38,3 +38,9 @@ def variables_in(pin: Pin) -> list[str]:
 def bare_address(url: str) -> str:
     """Without a fragment, and without a login, which installers take from netrc or git."""
     return re.sub(r"^(https?://)[^/]*@", r"\1", url.partition("#")[0])
+
+
+def repository_and_revision(url: str) -> tuple[str, str]:
+    """Of a git requirement's address, whose revision may be a branch or left out."""
+    parts = re.match(r"git\+(\w+://[^/]*/[^@#]*)(?:@([^#]*))?", url)
+    return (parts[1], unquote(parts[2] or "HEAD")) if parts else (url, "HEAD")

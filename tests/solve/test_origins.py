@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envgen.errors import InputError
-from envgen.lock.origins import GitOrigin, bare_address, git_origin
+from envgen.solve.origins import GitOrigin, bare_address, git_origin
 from envgen.solve.solution import Pin
 
 WORDS = st.text("abcXYZ019._-", min_size=1, max_size=8)

@@ -1,0 +1,1 @@
+"""What a package without a wheel says of itself, read without running its build."""

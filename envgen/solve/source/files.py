@@ -1,0 +1,56 @@
+"""The few files in which a source tree describes itself, from a folder or a packed archive."""
+
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from envgen.document import SIZE_LIMIT, decode, read_text
+from envgen.errors import InputError
+
+_WRITTEN = ("setup.py", "setup.cfg", "pyproject.toml")
+# In a folder, these would be left over from some earlier build.
+_GENERATED = re.compile(r"PKG-INFO|(\w+/)?[^/]+\.egg-info/requires\.txt")
+_UNREADABLE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
+
+
+def describing_files(source: Path, subdirectory: str = "") -> dict[str, str]:
+    """Their text, by their bare names."""
+    if source.is_dir():
+        paths = (source / subdirectory / name for name in _WRITTEN)
+        return {path.name: read_text(path) for path in paths if path.is_file()}
+    members = _zipped if source.suffix == ".zip" else _tarred
+    try:
+        return {
+            PurePosixPath(name).name: decode(content)
+            for name, content in members(source, subdirectory)
+        }
+    except _UNREADABLE as error:
+        message = f"{source.name} is no archive that can be read: {error}."
+        raise InputError(message, "Check the requirement that names it.") from None
+
+
+def _zipped(archive: Path, subdirectory: str) -> Iterator[tuple[str, bytes]]:
+    with zipfile.ZipFile(archive) as zipped:
+        for name in zipped.namelist():
+            if _describes(name, subdirectory):
+                yield name, zipped.open(name).read(SIZE_LIMIT)
+
+
+def _tarred(archive: Path, subdirectory: str) -> Iterator[tuple[str, bytes]]:
+    with tarfile.open(archive) as packed:
+        for member in packed:
+            is_wanted = member.isfile() and _describes(member.name, subdirectory)
+            if is_wanted and (file := packed.extractfile(member)):
+                yield member.name, file.read(SIZE_LIMIT)
+
+
+def _describes(member: str, subdirectory: str) -> bool:
+    path = PurePosixPath(*PurePosixPath(member).parts[1:])  # an archive has one folder at its top
+    if not path.is_relative_to(subdirectory):
+        return False
+    name = path.relative_to(subdirectory).as_posix()
+    return name in _WRITTEN or bool(_GENERATED.fullmatch(name))

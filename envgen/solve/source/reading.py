@@ -1,0 +1,76 @@
+"""Reading a pin's source wherever it lies. An archive or a commit is fetched only once."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from envgen.errors import InputError, OutsideError
+from envgen.files import cache_dir, write_atomically
+from envgen.manifest.model import Target
+from envgen.net.downloads import download
+from envgen.net.git import check_out
+from envgen.solve.backend import Session
+from envgen.solve.origins import git_origin, repository_and_revision, subdirectory_of
+from envgen.solve.pip.places import file_url, place_of
+from envgen.solve.solution import Pin
+from envgen.solve.source.declared import Declared, declared_in
+from envgen.solve.source.files import describing_files
+
+
+def declared_by(pin: Pin, target: Target, session: Session, *, locked: bool = True) -> Declared:
+    """Unless it is `locked`, the pin's address may name a branch, and its file no hash."""
+    subdirectory = subdirectory_of(pin.url)
+
+    def fetch() -> dict[str, str]:
+        if session.offline:
+            message = f"The cache lacks the source of {pin.name or pin.url}."
+            raise OutsideError(message, "Run once without --offline.", code="index-unreachable")
+        if pin.url.startswith("git+"):
+            return _from_git(pin, subdirectory)
+        file = pin.files[0]
+        url, place = file_url(pin, file, target, session), place_of(pin, target)
+        return _readable(download(url, file.name, file.sha256, place), subdirectory)
+
+    def read() -> Declared:
+        if pin.path:
+            return declared_in(_readable(session.root / pin.path, ""))
+        git = git_origin(pin) if locked else None
+        content = git.commit if git else "".join(file.sha256 for file in pin.files[:1])
+        address = f"{pin.url or pin.index} {[file.name for file in pin.files[:1]]}"
+        key = f"{content or address} {subdirectory}"
+        return declared_in(_remembered(key, fetch, is_current=bool(content) or session.offline))
+
+    return session.memo.once(("declared", pin.url, pin.path, pin.files[:1]), read)
+
+
+def _remembered(
+    key: str, fetch: Callable[[], dict[str, str]], *, is_current: bool
+) -> dict[str, str]:
+    path = cache_dir() / "sources" / hashlib.sha256(key.encode()).hexdigest()
+    if is_current:
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            pass
+    files = fetch()
+    write_atomically(path, json.dumps(files))
+    return files
+
+
+def _from_git(pin: Pin, subdirectory: str) -> dict[str, str]:
+    repository, revision = repository_and_revision(pin.url)
+    with tempfile.TemporaryDirectory(prefix="envgen-", ignore_cleanup_errors=True) as temporary:
+        url, folder = os.path.expandvars(repository), Path(temporary)
+        check_out(url, revision, folder, pin.name or repository, submodules=False)
+        return _readable(folder, subdirectory)
+
+
+def _readable(source: Path, subdirectory: str) -> dict[str, str]:
+    """The resolver is the judge of a source, and knows more kinds of archive."""
+    try:
+        return describing_files(source, subdirectory)
+    except InputError:
+        return {}
