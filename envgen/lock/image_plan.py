@@ -181,6 +181,15 @@ def _remarks(target: Target, solution: Solution, base: Image) -> Iterator[Findin
             "provides.",
             "If it does not, add the system's packages to the file, or name another --base-image.",
         )
+    compiled = [pin.name for pin in solution.pins if pin.needs_torch]
+    if compiled and _device(target, solution) == "cuda" and not host.jetpack:
+        yield Finding(
+            "builds-from-source",
+            "warning",
+            f"The image compiles {listed(compiled)}, which takes the nvcc of torch's CUDA. "
+            f"envgen installs none in {base.name}.",
+            "If that has none, name another --base-image, such as a `devel` tag of nvidia/cuda.",
+        )
     if solution.torch and host.glibc and system and "glibc" in solution.torch.why_not_newer:
         yield Finding(
             "newer-torch-possible",

@@ -94,3 +94,13 @@ def test_a_lock_that_an_old_glibc_holds_back_is_shown_the_way_out():
 def test_a_path_that_cannot_be_copied(path):
     with pytest.raises(InputError, match="cannot take in"):
         plan_image(target(os="debian-12"), Solution("3.11", pins=(Pin("a", "", path=path),)))
+
+
+@pytest.mark.parametrize(
+    ("machine", "warns"),
+    [({"os": "debian-12", "gpu": "A100"}, True), ({"os": "debian-12"}, False), (ORIN, False)],
+)
+def test_compiling_for_a_gpu_takes_a_base_with_nvcc(machine, warns):
+    pins = (Pin("ops", "", path="ops", extension=True),)
+    plan = plan_image(target(**machine), Solution("3.10", Torch("2.11.0", "cu126", "pypi"), pins))
+    assert ["nvcc" in finding.message for finding in plan.findings] == [True] * warns
